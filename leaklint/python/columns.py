@@ -177,8 +177,9 @@ def _likelihood(node: Node, name: str, alias: str) -> int:
         return 3 * (alias in table.aliases)
     if name in table.columns:
         return 0 if _is_summary(node) else 2
-    is_event_time = vocabulary.is_time(name) and not vocabulary.is_prediction_time(name)
-    if is_event_time and vocabulary.is_spine_table(table.name):
+    if vocabulary.is_prediction_time(name):
+        return vocabulary.is_spine_table(table.name) - vocabulary.is_event_table(table.name)
+    if vocabulary.is_time(name) and vocabulary.is_spine_table(table.name):
         return -1
     stems = map(vocabulary.singular, vocabulary.words(name)[:1])
     return int(not set(vocabulary.table_words(table.name)[-1:]).isdisjoint(stems))

@@ -87,7 +87,8 @@ def _unbounded_aggregate(
     table, tables = use.place.table, setting.tables
     keys = use.way.summaries[0].keys
     is_timed = bool(tables.times(table))
-    is_event = is_timed or (_is_sql(use) and vocabulary.is_event_table(table.name))
+    is_dated = anchor is not None and anchor.evidence == "name" and anchor.is_per_row
+    is_event = is_timed or ((_is_sql(use) or is_dated) and vocabulary.is_event_table(table.name))
     if summary.function in ("set", "unique"):
         return None  # a list of the keys, and no figure for each
     if reads_label(setting, use):
@@ -129,7 +130,7 @@ def _unbounded_aggregate(
     if not is_timed:
         is_attribute = summary.function in ("min", "max", "first") and bool(setting.links(use))
         is_attribute &= not vocabulary.is_history_table(table.name)
-        if not _is_sql(use) or is_attribute or vocabulary.is_entity_table(table.name):
+        if not (_is_sql(use) or is_event) or is_attribute or vocabulary.is_entity_table(table.name):
             return None
     is_per_entity = any(map(tables.is_entity, keys)) or use.way.summaries[0].is_looked_up
     if any(place.table is table for place in setting.anchors.spine):

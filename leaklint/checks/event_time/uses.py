@@ -20,7 +20,7 @@ from leaklint.lineage.predicates import (
     is_zero,
     origin,
 )
-from leaklint.lineage.rows import Grouped, Reworked, Rows
+from leaklint.lineage.rows import Grouped, Reworked, Rows, Table
 
 MOST_STEPS = 60_000
 MOST_GUARDS = 6
@@ -108,14 +108,18 @@ class Walk:
     def _steps(self, node: Node, way: Way, name: str, column: Node) -> Iterator[tuple[Node, Way]]:
         path = way.path
         if isinstance(node, Source):
-            is_in_doubt = bool(node.rivals and way.summaries)
-            if not is_in_doubt and (place := self._facts.sums.place(node, path)):
+            rivals, is_home = node.rivals, True
+            if rivals and way.summaries:
+                # What is summed up for each prediction comes from the other table.
+                rivals = tuple(each for each in rivals if not _has_prediction_time(each))
+                is_home = not rivals
+            if is_home and (place := self._facts.sums.place(node, path)):
                 use = self._use(place, way, name, column)
                 self._facts.sums.of(node, path)
                 use.columns.setdefault((node.column or "").lower(), node)
                 use.readers.setdefault((node.column or "").lower(), name)
             if name[: len(LABEL)] != LABEL:
-                yield from ((rival, way) for rival in node.rivals)
+                yield from ((rival, way) for rival in rivals)
         elif isinstance(node, (Lookup, Outer)):
             if isinstance(node, Lookup):
                 self._facts.add_join(node.join, path)
@@ -235,6 +239,11 @@ class Walk:
             self._uses[place, way] = Use(place, way, layers)
         self._uses[place, way].features.setdefault(name, column)
         return self._uses[place, way]
+
+
+def _has_prediction_time(columns: Node) -> bool:
+    table = first_operand(columns).rows
+    return isinstance(table, Table) and any(map(vocabulary.is_prediction_time, table.columns))
 
 
 def _imputes(fill: Node) -> bool:

@@ -231,6 +231,8 @@ def _only_carries_keys(setting: Setting, use: Use, summary: Summary) -> bool:
     own_keys = [key for key in summary.keys if key.place == use.place]
     if not own_keys or not is_prediction_table:
         return False
+    if use.columns and set(use.columns) <= {k.name for k in own_keys if _is_anchor(setting, k)}:
+        return True
     if summary.is_window:
         return any(setting.tables.is_row_key(key) for key in own_keys)
     is_one_row = any(setting.tables.is_row_key(k) or _is_anchor(setting, k) for k in own_keys)
