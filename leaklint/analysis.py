@@ -64,7 +64,9 @@ def analyse(path: str, workspace: Workspace) -> FileResult:
     read(result, workspace)
     result.problems = list(dict.fromkeys(result.problems))
     result.recognised = list(dict.fromkeys(result.recognised))
-    alike = {(s.side, s.is_model_input, s.definitions): s for s in reversed(result.features)}
+    alike = {
+        (s.side, s.is_model_input, s.is_saved, s.definitions): s for s in reversed(result.features)
+    }
     result.features = list(reversed(alike.values()))
     return result
 

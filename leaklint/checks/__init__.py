@@ -24,6 +24,7 @@ from leaklint.checks import (
     unstable_feature,
 )
 from leaklint.checks.flow.scene import Scene
+from leaklint.checks.skew import skipped_steps
 from leaklint.findings import Finding
 from leaklint.lineage.graph import Graph
 from leaklint.project.config import Config
@@ -40,6 +41,7 @@ FLOW_CHECKS = (
     refit_at_serving.check,
     resample_before_split.check,
     selection_before_split.check,
+    skipped_steps.check,
     target_encoding.check,
     target_in_features.check,
     train_test_overlap.check,

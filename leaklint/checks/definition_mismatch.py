@@ -39,6 +39,7 @@ def mismatches(sets: Sequence[FeatureSet]) -> Iterator[Finding]:
             alike = [each for each in offline if _inputs(each) == _inputs(features)]
             online[at] = _named_by_position(features, alike)
     served = {each.name.lower() for features in online for each in features.definitions}
+    has_saved = any(each.is_saved for each in offline)
     seen = set()
     for features in online:
         for definition in features.definitions:
@@ -47,7 +48,11 @@ def mismatches(sets: Sequence[FeatureSet]) -> Iterator[Finding]:
                 rivals = _nearest(features, trained.get(definition.name.lower(), ()))
                 yield from _compared(features, definition, rivals)
         related = {t.features: None for name in sorted(_names(features)) for t in trained[name]}
-        yield from _unsupplied(features, list(related), served)
+        # A model that was only tried out is not the one that serving loads.
+        kept = [
+            each for each in related if each.is_saved or not (has_saved and each.is_model_input)
+        ]
+        yield from _unsupplied(features, kept, served)
 
 
 def _is_lone_input(features: FeatureSet) -> bool:
@@ -120,10 +125,11 @@ def _are_twins(a: FeatureSet, b: FeatureSet) -> bool:
 def _compared(
     features: FeatureSet, online: Definition, rivals: list[_Trained]
 ) -> Iterator[Finding]:
-    rivals = [each for each in rivals if each.definition.form.args]
+    computed = [each for each in rivals if each.definition.form.args]
     if online.form.op == "constant":
-        yield from _placeholder(features, online, rivals)
+        yield from _placeholder(features, online, rivals if features.is_complete else computed)
         return
+    rivals = computed
     if not online.form.args:
         # A value that is only passed on was computed elsewhere, unless training rescales it.
         rivals = [each for each in rivals if _only_rescales(each.definition, online, features)]
@@ -188,9 +194,7 @@ def _placeholder(
     sources = [t for t in rivals if t.features.is_model_input and t.definition.form.all(*LEAVES)]
     if sources and features.is_model_input and 2 * len(fixed) <= len(features.definitions):
         source, offline = sources[0]
-        message = (
-            f"`{online.name}` is computed in training, but is always {online.form} at serving."
-        )
+        message = f"`{online.name}` varies in training, but is always {online.form} at serving."
         steps = (Step(offline.span, f"offline: {brief(offline.form)}"), *_ends(source, features))
         yield Finding(RULE, "warning", message, HELP, online.span, steps)
 

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from leaklint.checks.flow.crossings import Crossing, crossings, is_fill_value
 from leaklint.checks.flow.labels import COUNTS
+from leaklint.checks.flow.outliers import fences
 from leaklint.checks.flow.scene import Scene, name_of
-from leaklint.findings import Finding
+from leaklint.findings import Finding, Step
 from leaklint.lineage.nodes import Source, ancestry
 
 
 def check(scene: Scene) -> Iterator[Finding]:
+    yield from _outliers(scene)
     for each in crossings(scene):
         statistic = each.statistic
         if each.where != "before" or statistic.kind != "summary":
@@ -27,6 +29,28 @@ def check(scene: Scene) -> Iterator[Finding]:
             "unseen data",
             _advice(scene, each),
         )
+
+
+def _outliers(scene: Scene) -> Iterator[Finding]:
+    first: dict[object, Finding] = {}
+    for holdout in filter(lambda each: each.doubt == 0, scene.holdouts):
+        for limit, step in fences(holdout):
+            finding = Finding(
+                "fit-before-split",
+                "warning",
+                f"{scene.quote(limit.span)} learns from the held-out rows too, and decides which "
+                "of them are scored",
+                f"Split first, and drop outliers from {name_of(holdout.trained)} alone: new data "
+                "will hold some.",
+                limit.span,
+                (
+                    Step(limit.span, "learned here"),
+                    Step(step.span, "rows dropped here"),
+                    *holdout.steps,
+                ),
+            )
+            first.setdefault(limit.span, finding)
+    yield from first.values()
 
 
 def _advice(scene: Scene, crossing: Crossing) -> str:

@@ -180,8 +180,19 @@ def _sorted_by_entity(window: Window) -> list[str]:
                 if names
                 else True
             )
+            if len(names) == 2 and _is_panel_by_date(*names):
+                return names[1:]
             return names[:1] if is_panel and names[0] and not is_one else []
     return []
+
+
+def _is_panel_by_date(time: str, entity: str) -> bool:
+    """A second sort key may also be a row's own id, which only breaks ties."""
+    is_entity = vocabulary.is_key(entity) and len(vocabulary.words(entity)) > 1
+    is_entity = (is_entity and not vocabulary.is_document_key(entity)) or vocabulary.is_entity(
+        entity
+    )
+    return is_entity and vocabulary.is_period(time) and vocabulary.grain(time) >= 1
 
 
 def _later_matches(use: Use) -> Iterator[Finding]:

@@ -27,7 +27,10 @@ def check(scene: Scene) -> Iterator[Finding]:
                 prior, visit
             ):
                 continue
-            beside = encodings_beside(visit, use.label)
+            # What fills a column before it is rolled is no prior of that window.
+            beside = [
+                each for each in encodings_beside(visit, use.label) if each not in visit.windows
+            ]
             # An encoding that holds the row's own label is the greater fault, and is reported.
             is_worse = any(s in beside and holds_own_label(s, way) for s, way in use.statistics)
             is_lag = all(each.function == "shift" for each in beside)

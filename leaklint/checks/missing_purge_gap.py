@@ -11,6 +11,8 @@ from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Filtered, is_ordered_cut, steps_of
 from leaklint.lineage.span import Span
 
+SUMMARIES = ("max", "min", "mean", "sum", "std", "median", "any")
+
 
 def check(scene: Scene) -> Iterator[Finding]:
     for holdout in scene.holdouts:
@@ -18,21 +20,27 @@ def check(scene: Scene) -> Iterator[Finding]:
         horizon, lead = (
             (label.horizon, label.lead) if label.lead else _by_position(holdout.training)
         )
-        if lead is None or not horizon.is_known or not holdout.is_by_order:
+        if lead is None or not holdout.is_by_order:
             continue
+        if not horizon.is_known and getattr(lead, "function", "") not in SUMMARIES:
+            continue  # a lead of unknown length may be one step
         found = _gap(holdout, horizon.unit)
         # Rows h apart leave h - 1 between them; the last of those labels ends on the boundary.
         if found is None or found[0] < 0 or found[0] >= horizon.last:
             continue
         gap, span = found
-        length = f"{horizon.last:g} {horizon.unit}"
+        if gap and not horizon.is_known:
+            continue
+        size = f"{horizon.last:g}" if horizon.is_known else "horizon"
+        length = f"{size} {horizon.unit}" if horizon.is_known else "a whole window"
+        severity = holdout.training.severity if horizon.is_known else "warning"
         yield Finding(
             "missing-purge-gap",
-            "note" if horizon.last - gap <= 1 else holdout.training.severity,
+            "note" if horizon.last - gap <= 1 else severity,
             f"the label looks {length} ahead and {scene.quote(span)} leaves a gap of {gap:g}, so "
             "the last training labels are made from the held-out period",
             f"End the training rows {length} before the held-out ones start, as with "
-            f"`TimeSeriesSplit(gap={horizon.last:g})`.",
+            f"`TimeSeriesSplit(gap={size})`.",
             span,
             (Step(lead.span, "the label looks ahead here"), *holdout.steps),
         )

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
+from leaklint.checks.flow.walk import compares_rows
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.nodes import Node, Source, Window
+from leaklint.lineage.nodes import Node, Source, Statistic, Window
 from leaklint.lineage.predicates import columns_in
 from leaklint.lineage.rows import (
     POSITION,
+    Filtered,
     Reworked,
     Rows,
     Side,
+    is_ordered_cut,
     is_shuffled,
+    lineage_of,
     steps_of,
     tables_behind,
 )
@@ -102,14 +106,23 @@ def _link_in_time(use: Use, rows: Rows) -> Node | None:
         if isinstance(visit.node, Window) and visit.outer is None
         if visit.node.function not in (*FILLS, *COUNTS, "bucket") and not _is_next_item(visit.node)
     ]
+    spans = [(node, node.rows) for node in (*found, use.label.lead) if node is not None]
+    spans += [(each, each.learned_from) for each, _ in use.statistics if _is_of_earlier_rows(each)]
     return next(
         (
             node
-            for node in (*found, use.label.lead)
-            if node is not None and node.rows is not None
-            if any(piece.table.identity in tables for piece in node.rows.pieces)
+            for node, read in spans
+            if read and any(p.table.identity in tables for p in read.pieces)
         ),
         None,
+    )
+
+
+def _is_of_earlier_rows(statistic: Statistic) -> bool:
+    """A window that a loop writes out, as `rows[rows.date < row.date].mean()`."""
+    return statistic.function not in COUNTS and any(
+        isinstance(step, Filtered) and is_ordered_cut(step) and compares_rows(step.predicate)
+        for step in lineage_of(statistic.learned_from)
     )
 
 
@@ -117,6 +130,8 @@ def _is_next_item(window: Window) -> bool:
     """`items[i + 1]` of a list from who knows where says nothing of time."""
     if window.function != "sequence" or window.reach.first != window.reach.last:
         return False
+    if window.rows is not None and is_shuffled(window.rows):
+        return True
     tables = tables_behind(window.rows) if window.rows else set()
     return not any(table.timed or table.origin in ("file", "table") for table in tables)
 

@@ -26,15 +26,12 @@ MOST_STEPS = 30
 
 
 def check(scene: Scene) -> Iterator[Finding]:
-    within_sample = {node.span for node in ancestry(scene.graph.single_samples)}
     for use in scene.served:
         found: dict[object, Finding] = {}
         for statistic, visit in use.statistics:
             if visit.outer is not None or not _is_from_request(statistic, use):
                 continue
-            if statistic.span in within_sample and statistic.function.startswith(
-                ("mean", "std", "max", "min")
-            ):
+            if scene.is_within_sample(statistic):
                 continue
             span = statistic.span
             found.setdefault(
@@ -100,7 +97,7 @@ def _is_harmless(statistic: Statistic, visit: Visit) -> bool:
     if statistic.function == "max" and reads_only(statistic, vocabulary.is_period):
         # The latest date may say which date to predict for. An age is measured from it.
         return not any(
-            sum(each.rows is not None for each in step.node.inputs)
+            any(each.rows is not None for each in step.node.inputs)
             for step in visit.path()
             if is_op(step.node, "-", "/", "datediff")
         )

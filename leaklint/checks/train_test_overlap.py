@@ -6,8 +6,11 @@ from leaklint.checks.flow.boundaries import gap_of
 from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, name_of
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import Model, Prediction
+from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Source
 from leaklint.lineage.rows import (
+    Filtered,
+    Portion,
     Reworked,
     Rows,
     Side,
@@ -52,6 +55,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         yield from _overlapping_cuts(scene, holdout)
         yield from _late_deduplication(scene, holdout)
         yield from _dealt_anew(scene, holdout)
+        yield from _shuffled_twice(scene, holdout)
 
 
 def _is_other_snapshot(training: Use, testing: Use) -> bool:
@@ -69,9 +73,9 @@ def _trained_on_held_out(
     side, trained = held_side(scored), model.rows
     if trained is None or is_resampled(trained) or held_side(trained) not in (None, side):
         return None
-    if held_side(trained) and any(
-        each.is_scored and each.trained is trained for each in scene.holdouts
-    ):
+    tried = [each.held for each in scene.holdouts if each.is_scored and each.trained is trained]
+    is_mixed_up = role_of(trained.name) == "test" and all(role_of(r.name) == "train" for r in tried)
+    if held_side(trained) and tried and not is_mixed_up:
         return None  # the sides have swapped roles, and this is the training score
     is_test_file = all(piece.table.role == "test" for piece in scored.pieces)
     if side is None and not (is_test_file and not covers(scored.pieces, trained.pieces)):
@@ -143,15 +147,16 @@ def _is_in_sample(scene: Scene, prediction: Prediction, trained: Rows, scored: R
             m and m.name == model.name for m in tried
         ):
             return False
-    if not any(isinstance(visit.node, Source) for visit in scene.use(model).visits):
-        return False  # the features were not followed, and so neither were their rows
-    origins = {table.origin for table in tables_behind(scored)}
-    if origins <= {"file", "table"}:
+    is_same = trained is scored and model.features == prediction.features
+    is_followed = any(isinstance(visit.node, Source) for visit in scene.use(model).visits)
+    if not is_followed and not (is_same and model.features):
+        return False  # nor were the features' rows
+    if all(table.origin in ("file", "table") for table in tables_behind(scored)):
         return _are_nested(trained, scored)
     # A function may be given training rows by a caller that scores others, and rows of unknown
     # origin may have been split out of sight.
-    is_same = trained is scored and model.features == prediction.features
-    return is_same and scene.graph.is_script and "literal" not in origins
+    is_made_up = any(table.origin == "literal" for table in tables_behind(scored))
+    return is_same and scene.graph.is_script and not is_made_up
 
 
 def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: Rows) -> bool:
@@ -283,3 +288,27 @@ def _dealt_anew(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
             last.span,
             holdout.steps,
         )
+
+
+def _shuffled_twice(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
+    first, second = _last_shuffle(holdout.trained), _last_shuffle(holdout.held)
+    if first is None or second is None or first is second or holdout.side is not None:
+        return
+    if holdout.is_scored and first.parent is second.parent:
+        yield Finding(
+            RULE,
+            holdout.training.severity,
+            f"{scene.quote(second.span)} gives the held-out rows another order than the training "
+            "rows were cut from, so some rows are in both",
+            "Shuffle once and cut both sides from that order, or give both shuffles one seed.",
+            second.span,
+            (Step(first.span, "shuffled for training here"), *holdout.steps),
+        )
+
+
+def _last_shuffle(rows: Rows) -> Reworked | None:
+    """The shuffle whose result these rows are a slice of."""
+    cut = rows.chosen if isinstance(rows, Portion) else rows
+    order = cut.parent if isinstance(cut, Filtered) and cut.ends is not None else None
+    order = order.chosen if isinstance(order, Portion) else order
+    return order if isinstance(order, Reworked) and order.how == "shuffled" else None

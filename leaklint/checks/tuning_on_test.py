@@ -1,55 +1,94 @@
 """The rows that choose a model's settings also give its final score."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from leaklint.checks.flow.scene import Holdout, Scene, held_side
-from leaklint.findings import Finding, Step
-from leaklint.lineage.graph import SETTINGS, STOPPING, Model, Prediction
+from leaklint.findings import Finding, Severity, Step
+from leaklint.lineage.graph import SETTINGS, STOPPING, Decision, Model, Prediction
 from leaklint.lineage.names import role_of
-from leaklint.lineage.rows import Rows, covers, is_resampled, overlap
+from leaklint.lineage.nodes import Parameter, ancestry
+from leaklint.lineage.predicates import is_op
+from leaklint.lineage.rows import (
+    Filtered,
+    Rows,
+    covers,
+    is_resampled,
+    lineage_of,
+    overlap,
+    tables_behind,
+)
 from leaklint.lineage.span import Span
 
 
 def check(scene: Scene) -> Iterator[Finding]:
+    for decision in scene.graph.decisions:
+        yield from _judged(scene, decision)
+    yield from _searches(scene)
+
+
+def _judged(scene: Scene, decision: Decision) -> Iterator[Finding]:
+    held = [each for each in decision.predictions if _is_held_out(each)]
+    rows = held[0].rows if held else None
+    if rows is None or _is_another_side_scored(scene, rows, held[0].model):
+        return
+    others = list(_separate(scene, rows, held[0].model))
+    if any(each.is_scored and not _is_validation(scene, each, rows, decision) for each in others):
+        return
+    later = _later_scores(scene, decision, rows, held[0].model)
+    side = held_side(rows)
+    is_folds = side is not None and side.split.folds
+    if not later and (is_folds or _is_backtest(rows)):
+        return
+    if not (later or decision.is_kept or decision.is_reported):
+        return
+    # Choosing by folds overstates a score very little.
+    is_slight = (decision.what != STOPPING and is_folds) or (
+        decision.is_glance and (bool(later) or not _is_headline(scene, decision))
+    )
+    if not later:
+        is_final = decision.is_reported or _is_test(rows)
+        is_slight |= not is_final or any(
+            role_of(each.held.name) == "test" and each.testing and not each.is_scored
+            for each in others
+        )
+    # A loop takes the same scores again; the first new one is the winner's.
+    before = {span for _, span in scene.graph.scores[: decision.after]}
+    final = next((span for span in later if span not in before), (later or [decision.span])[-1])
+    is_sure = (_is_test(rows) and not decision.is_glance) or (
+        decision.what != STOPPING and bool(later)
+    )
+    is_among_kinds = len({each.model.name for each in held}) > 1
+    severity: Severity = (
+        "note" if is_slight else "error" if is_sure and not is_among_kinds else "warning"
+    )
+    yield _finding(scene, decision.span, decision.what, rows, final, severity)
+
+
+def _is_headline(scene: Scene, decision: Decision) -> bool:
+    """The best score is quoted alone, and not as one end of a range."""
+    return decision.is_quoted and not any(
+        other.is_quoted
+        and other.span != decision.span
+        and other.predictions == decision.predictions
+        for other in scene.graph.decisions
+    )
+
+
+def _later_scores(scene: Scene, decision: Decision, rows: Rows, model: Model) -> list[Span]:
     graph = scene.graph
     # The scores within another search are not final ones either.
     trials = {each for d in graph.decisions if d.what == SETTINGS for each in d.predictions}
-    for decision in graph.decisions:
-        held = [each for each in decision.predictions if _is_held_out(each)]
-        rows = held[0].rows if held else None
-        if rows is None or any(each.is_scored for each in _separate(scene, rows)):
-            continue
-        if _is_another_side_scored(scene, rows, held[0].model):
-            continue
-        later = [
-            span
-            for prediction, span in graph.scores[decision.after :]
-            if not prediction.internal and prediction.rows is not None and prediction not in trials
-            if _is_held_out(prediction) and overlap(prediction.rows.pieces, rows.pieces)
-            if decision.what != STOPPING or prediction.model is held[0].model
-        ]
-        side = held_side(rows)
-        is_folds = side is not None and side.split.folds
-        if not later and (is_folds or not decision.is_kept):
-            continue
-        # Choosing by folds overstates a score very little.
-        is_slight = decision.what != STOPPING and is_folds
-        is_slight |= decision.is_glance
-        is_slight |= not later and (
-            "test" not in rows.name.lower()
-            or any(
-                role_of(each.held.name) == "test" and each.testing
-                for each in _separate(scene, rows)
-            )
-        )
-        # A loop takes the same scores again; the first new one is the winner's.
-        before = {span for _, span in graph.scores[: decision.after]}
-        final = next((span for span in later if span not in before), (later or [decision.span])[-1])
-        found = _finding(scene, decision.span, decision.what, rows, final, is_slight)
-        is_among_kinds = not is_slight and len({each.model.name for each in held}) > 1
-        yield replace(found, severity="warning") if is_among_kinds else found
-    yield from _searches(scene)
+    return [
+        span
+        for prediction, span in graph.scores[decision.after :]
+        if not prediction.internal and prediction.rows is not None and prediction not in trials
+        if _is_held_out(prediction) and overlap(prediction.rows.pieces, rows.pieces)
+        if decision.what != STOPPING or prediction.model is model
+    ]
+
+
+def _is_test(rows: Rows) -> bool:
+    return "test" in rows.name.lower()
 
 
 def _is_held_out(prediction: Prediction) -> bool:
@@ -57,13 +96,35 @@ def _is_held_out(prediction: Prediction) -> bool:
     return trained is not None and rows is not None and not overlap(trained.pieces, rows.pieces)
 
 
-def _separate(scene: Scene, rows: Rows) -> Iterator[Holdout]:
-    """The other held-out sets, beside which these rows are only a validation set."""
+def _is_backtest(rows: Rows) -> bool:
+    """Each turn of a loop holds out another period, so the best score is that of a period."""
+    tests = [step.predicate for step in lineage_of(rows) if isinstance(step, Filtered)]
+    return any(
+        (isinstance(node, Parameter) and node.is_counter)
+        or getattr(node, "function", "") == "unique"
+        for node in ancestry(test for test in tests if is_op(test, "==", "and"))
+    )
+
+
+def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
+    """The other held-out sets, beside which these rows may be only a validation set."""
+    tables = tables_behind(model.rows) if model.rows else set()
     for each in scene.holdouts:
         side = held_side(each.held)
         is_inner = getattr(each.testing and each.testing.sink, "internal", False)
-        if not (is_inner or (side and side.split.folds) or overlap(each.held.pieces, rows.pieces)):
+        if is_inner or (side and side.split.folds) or overlap(each.held.pieces, rows.pieces):
+            continue
+        theirs = tables_behind(each.trained)
+        if not (tables.isdisjoint(theirs) and all(t.origin == "file" for t in tables | theirs)):
             yield each
+
+
+def _is_validation(scene: Scene, other: Holdout, rows: Rows, decision: Decision) -> bool:
+    """Beside a choice made on the test rows, a score that came before it is not the final one."""
+    later = (each.rows for each, _ in scene.graph.scores[decision.after :])
+    is_scored_later = any(each and overlap(each.pieces, other.held.pieces) for each in later)
+    is_named = role_of(other.held.name) == "test" and not _is_test(other.held)
+    return _is_test(rows) and is_named and not is_scored_later
 
 
 def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
@@ -98,21 +159,17 @@ def _searches(scene: Scene) -> Iterator[Finding]:
                     and not is_resampled(prediction.rows)
                     and not scene.has_clean_score(folds.parent)
                 ):
-                    yield _finding(scene, search.span, SETTINGS, prediction.rows, span, False)
+                    yield _finding(scene, search.span, SETTINGS, prediction.rows, span, "error")
 
 
 def _finding(
-    scene: Scene, span: Span, what: str, rows: Rows, scored_at: Span, is_slight: bool
+    scene: Scene, span: Span, what: str, rows: Rows, scored_at: Span, severity: Severity
 ) -> Finding:
     name = f"`{rows.name}`" if rows.name else "the held-out rows"
     side = held_side(rows)
     return Finding(
         "tuning-on-test",
-        "note"
-        if is_slight
-        else "error"
-        if "test" in rows.name.lower() or what != STOPPING
-        else "warning",
+        severity,
         f"{scene.quote(span)} chooses {what} by the score on {name}, which also gives the final "
         "score",
         f"Choose on a validation set taken from the training rows, and score {name} once, at the "

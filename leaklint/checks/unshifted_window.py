@@ -1,6 +1,7 @@
 """A window that holds the current row of the label, or of what the label is made from."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from leaklint.checks.event_time import findings as event_time
 from leaklint.checks.flow.labels import COUNTS, FILLS
@@ -10,7 +11,7 @@ from leaklint.findings import Finding, Severity
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import Window
-from leaklint.lineage.predicates import columns_in
+from leaklint.lineage.predicates import columns_in, first_operand, is_op
 
 NOT_SUMMARIES = ("shift", "bucket", *FILLS, *COUNTS)
 
@@ -39,6 +40,8 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         if not label and window.span in for_later:
             continue  # the same table, built without its label
+        if _fills_own_gaps(reading):
+            continue
         is_related = reading.subject != "other"
         if not is_related and vocabulary.is_period(getattr(reading.visit.node, "column", "") or ""):
             continue  # a row's own time is known when it is predicted
@@ -56,6 +59,18 @@ def _last_before_fills(reading: Reading) -> float:
     if len(others) == len(reading.windows):
         return reading.last
     return sum(each.reach.last for each in others) - reading.use.label.offset
+
+
+def _fills_own_gaps(reading: Reading) -> bool:
+    """`x.fillna(x.rolling(5).mean())` is read only where the current value is missing."""
+    column = getattr(reading.visit.node, "column", "")
+    return any(
+        is_op(outer.node, "fill")
+        and inner.windows == ()
+        and inner.node is not outer.node.inputs[0]
+        and getattr(first_operand(outer.node), "column", 0) == column
+        for inner, outer in pairwise(reading.visit.path())
+    )
 
 
 def _has_lead(use: Use) -> bool:

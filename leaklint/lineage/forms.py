@@ -91,6 +91,7 @@ class FeatureSet:
     is_model_input: bool = False
     is_complete: bool = False  # it has no columns whose names are unknown
     is_guessed: bool = False  # its side rests on a weak hint
+    is_saved: bool = False  # its model is stored, for other code to load
 
 
 def _is_looser(inner: str, outer: str) -> bool:

@@ -71,6 +71,8 @@ class Decision:
     is_kept: bool = False  # the code keeps the winner or its score, and does not just show it
     is_plotted: bool = False
     is_used: bool = False  # it is seen to set a model or a threshold
+    is_reported: bool = False  # a score that took part is printed once the choice is made
+    is_quoted: bool = False  # the best score itself is
 
     @property
     def is_glance(self) -> bool:

@@ -41,7 +41,8 @@ _LATER_NOUNS = _set(
     "delivery close resolution cancel cancellation return refund completion settlement discharge"
 )
 _FORESEEN = _set(
-    "due estimated expected scheduled planned promised eta target deadline estimativa prevista"
+    "due estimated expected scheduled planned promised eta target deadline estimativa prevista "
+    "expiry expires expiration maturity"
 )
 _PLANNED = _FORESEEN | _set("last previous prev prior first")
 _BIRTH = _set(

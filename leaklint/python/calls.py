@@ -82,7 +82,8 @@ def call(
     is_model = isinstance(function, Unknown) and (function.estimator or function.origin == "loaded")
     if isinstance(function, Estimator) or is_model:
         return method(run, function, "predict", arguments, keywords, span)
-    return unknown_call(run, getattr(function, "name", ""), arguments, keywords, span)
+    learned = [function] if isinstance(function, Data) else []  # such as a vocabulary
+    return unknown_call(run, getattr(function, "name", ""), arguments + learned, keywords, span)
 
 
 def _made(run: Run) -> tuple[int, int]:
@@ -194,7 +195,8 @@ def _of_unknown(
         return receiver, as_estimator
     if receiver.estimator is not None:
         return receiver, as_estimator
-    if data is receiver and (spec := run.library.own_member("method", name, "unknown")):
+    spec = run.library.own_member("method", name, "unknown") if data is receiver else None
+    if spec is not None and spec.options.get("named", receiver.name) == receiver.name:
         return receiver, spec
     spec = run.library.own_member("method", name, "cell")
     if spec is not None and spec.does == "elementwise" and field_of(receiver) is not receiver:
@@ -256,8 +258,10 @@ def _own_method(
 def instantiate(
     run: Run, cls: Class, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
-    instance = Instance(cls)
+    instance = run.instances[cls] = Instance(cls)
     bases = external_bases(cls)
+    if any(base.endswith("TypedDict") for base in bases):
+        return call(run, External("builtins.dict"), arguments, keywords, span)
     for base in bases:
         spec = run.library.function(base)
         if spec is not None and spec.does == "estimator":

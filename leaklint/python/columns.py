@@ -129,7 +129,7 @@ def _literals(template: str) -> list[str]:
     return re.split(r"\{[^{}]*\}", template)
 
 
-def _template_matches(template: str, name: str) -> bool:
+def template_matches(template: str, name: str) -> bool:
     first, *rest = literals = _literals(template)
     if not rest or not any(literals) or not (name.startswith(first) and name.endswith(rest[-1])):
         return False
@@ -146,8 +146,8 @@ def _spelled_like(data: Data, name: str) -> list[Node]:
     return [
         node
         for key, node in data.columns.items()
-        if (is_symbolic(key) and _template_matches(key, name))
-        or (is_symbolic(name) and is_named(key) and _template_matches(name, key))
+        if (is_symbolic(key) and template_matches(key, name))
+        or (is_symbolic(name) and is_named(key) and template_matches(name, key))
     ]
 
 

@@ -242,8 +242,8 @@ def moved_by(key: Node) -> float:
     return (step.offset if step.base is None else 1) * (1 if key.op == "+" else -1)
 
 
-def look_up(table: Data, key: Data, span: Span) -> Data:
-    """Give each row of `key` the value that `table` holds for it."""
+def look_up(table: Data, key: Data, span: Span, is_whole: bool = False) -> Data:
+    """Give each row of `key` the value that `table` holds for it or, if whole, all its columns."""
     value, own = merged(table, span), merged(key, span)
     is_composite = is_op(own, "index", "array") and len(own.inputs) == len(table.index) > 1
     keys = own.inputs if is_composite else (own,)
@@ -261,6 +261,12 @@ def look_up(table: Data, key: Data, span: Span) -> Data:
             partition=tuple(table.index.values()),
         )
     join = Join(span=span, left=key.rows, right=table.rows, condition=condition)
+    if is_whole and not isinstance(value, Window):
+        columns: dict[str, Node] = {
+            name: Lookup(span=span, rows=key.rows, inputs=(node, own), wide=node.wide, join=join)
+            for name, node in settled(table, wide=True).items()
+        }
+        return key.like(columns, "frame")
     found = Lookup(span=span, rows=key.rows, inputs=(value, own), join=join)
     name = next(iter(key.columns), "") if len(key.columns) == 1 else ""
     return key.like({name: found}, "value" if key.rows is None else "column")

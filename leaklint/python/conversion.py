@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Reach, Window, plain
-from leaklint.lineage.rows import Rows, Table, align_rows, same_table
+from leaklint.lineage.rows import Reworked, Rows, Table, align_rows, same_table
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
     beside,
@@ -215,6 +215,10 @@ def _from_items(items: Items, span: Span, depth: int) -> Data:
         and not any(same_table(a, b) for a in turn.rows.pieces for b in whole.rows.pieces)
     ):
         whole.rows = turn.rows
+    if items.of_files and whole.rows is not None:
+        whole.rows = Table(span=whole.rows.span, origin="file")  # an example for each file
+    if items.copied_at is not None and whole.rows is not None and not whole.one_row:
+        whole.rows = Reworked(span=items.copied_at, parent=whole.rows, how="oversampled")
     return whole
 
 

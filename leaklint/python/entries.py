@@ -10,6 +10,7 @@ from leaklint.lineage.sides import named_side
 from leaklint.lineage.span import Span
 from leaklint.python import calls
 from leaklint.python.attributes import class_member
+from leaklint.python.fitting import final_step
 from leaklint.python.imports import module_at
 from leaklint.python.interpreter import Interpreter
 from leaklint.python.leftovers import conclude
@@ -121,7 +122,9 @@ class Starts:
             left: dict[str, Value] = {}
             if isinstance(constructor := class_member(cls, "__init__"), Function):
                 entered.append(constructor)
-            instance = calls.instantiate(run, cls, [], dict(OPEN_CALL), methods[0].span)
+            instance = _fitted(run.instances.get(cls)) or calls.instantiate(
+                run, cls, [], dict(OPEN_CALL), methods[0].span
+            )
             assert isinstance(instance, Instance)
             for method in methods:
                 if self._is_waiting(method):
@@ -132,6 +135,12 @@ class Starts:
             return left | {k: v for k, v in instance.members.items() if not isinstance(v, Unknown)}
 
         return self._start(entered, act)
+
+
+def _fitted(instance: Instance | None) -> Value:
+    """An object whose `fit` has run keeps its model, for the methods that have not."""
+    parts = instance.members.values() if instance else ()
+    return instance if any(getattr(final_step(each), "model", None) for each in parts) else None
 
 
 def _is_step(method: Function) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.nodes import Certainty, Map
 from leaklint.lineage.span import Span
-from leaklint.python import calls, imports, ir
+from leaklint.python import calls, imports, ir, scoring
 from leaklint.python.accumulation import under_conditions
 from leaklint.python.attributes import get_attribute
 from leaklint.python.columns import fields_at
@@ -57,6 +57,7 @@ def _string(run: Run, expression: ir.String) -> Value:
         value = known(run.evaluate(part))
         if isinstance(value, Data) and value.one_row:
             row_values.append(value)
+        scoring.note_printed(run, [value])
         fallback = re.sub(r"\W+", "_", code.text[part.start : part.end]).strip("_")
         name = as_name(value)
         pieces.append(

@@ -76,6 +76,9 @@ def configure(
     estimator: Estimator, name: str, arguments: list[Value], keywords: dict[str, Value], span: Span
 ) -> Value:
     """Handle a method that no description names. Spark's setters return the estimator."""
+    if name.startswith("encode") and arguments and estimator.learned is not None:
+        texts = as_data(arguments[0], span)
+        return each_column(texts, "apply", span, estimator.learned)
     if name in ("set_params", "setParams"):
         estimator.settings |= keywords
     if name.startswith("set") and name[3:4].isupper() and arguments:
@@ -403,7 +406,8 @@ def predict_with(run: Run, estimator: Estimator, data: Data, span: Span) -> Data
         loaded=estimator.loaded,
     )
     data = _through_layers(run, estimator, data, span)
-    prediction = Prediction(span=span, rows=data.rows, model=model, features=settled(data))
+    features = {} if estimator.spec.options.get("ignores_features") else settled(data)
+    prediction = Prediction(span=span, rows=data.rows, model=model, features=features)
     prediction.served, prediction.by_position = run.journal.serving, data.by_position
     run.graph.predictions.append(prediction)
     run.predictors[prediction] = estimator

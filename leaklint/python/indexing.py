@@ -8,7 +8,15 @@ from leaklint.lineage.nodes import Constant, Map, Statistic, plain
 from leaklint.lineage.rows import is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import scoring, selection, subsets
-from leaklint.python.columns import column, column_node, fields_at, merged, names_of, some_columns
+from leaklint.python.columns import (
+    column,
+    column_node,
+    fields_at,
+    merged,
+    names_of,
+    some_columns,
+    template_matches,
+)
 from leaklint.python.computing import combine, each_column, look_up
 from leaklint.python.conversion import (
     as_data,
@@ -86,7 +94,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
             scoring.note_use(run, [key])
         return found
     if isinstance(owner, Unknown):
-        if owner.origin == "loaded" and (isinstance(key, int) or role_of(as_name(key) or "")):
+        is_bundle = owner.origin == "loaded" and owner.element_of is None
+        if is_bundle and (isinstance(key, int) or role_of(as_name(key) or "")):
             return _bundled(owner, str(as_name(key)), span)
         name = as_name(key) if isinstance(key, str | int | Unknown) else None
         if isinstance(key, int) and (owner.element_of or owner.holds_records):
@@ -175,13 +184,17 @@ def entry(run: Run, entries: Entries, key: Value, span: Span, default: Value = M
     candidates = [
         value
         for each, value in entries.items.items()
-        if is_vague or (isinstance(each, str) and is_symbolic(each))
+        if is_vague or (isinstance(each, str) and is_symbolic(each) and _may_spell(each, name))
     ] + [value for _, value in entries.by_data]
     if candidates and not isinstance(candidates[0], CONSTANTS):
         return candidates[0]
     if default is not MISSING and not entries.open and not candidates:
         return default
     return Unknown(as_name(key) or "", span)
+
+
+def _may_spell(template: str, key: Value) -> bool:
+    return not isinstance(key, str) or template.startswith("{") or template_matches(template, key)
 
 
 def entry_key(key: Value) -> Value:
@@ -325,7 +338,7 @@ def take_rows(data: Data, key: Value, span: Span, by_label: bool = False) -> Dat
             return combine("if", [key, data], span)
         return subsets.on(data, subsets.where(data.rows, key, span))
     if is_grouped(data.rows) and not is_grouped(key.rows):
-        return look_up(data, key, span)
+        return look_up(data, key, span, is_whole=data.shape == "frame" and data.library == "pandas")
     if key.shape == "index":
         taken = subsets.on(data, subsets.portion(data.rows, key.rows, span))
         taken.one_row = key.one_row
@@ -370,6 +383,12 @@ def is_everything(key: Value) -> bool:
 def located(indexer: Indexer, key: Value, span: Span) -> Data:
     row_key, column_key = split_key(key)
     data = indexer.data
+    if (
+        is_grouped(data.rows)
+        and len(data.index) > 1
+        and getattr(known(column_key), "one_row", False)
+    ):
+        row_key, column_key = as_data(key, span), Bounds()  # two levels of the index
     if not is_everything(row_key):
         data = take_rows(data, row_key, span, by_label=not indexer.by_position)
     return take_columns(data, column_key, span, indexer.by_position)

@@ -93,8 +93,10 @@ class Interpreter(Run):
         if len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS or file_name in self.sought:
             return
         self.sought.add(file_name)
-        for path in writers_of(file_name, self.here.code.path, is_local, self.workspace):
-            if path in self.scripts or path in self.upstream or file_name in self.files:
+        for path in writers_of(
+            file_name, self.here.code.path, is_local, self.scripts, self.workspace
+        ):
+            if path in self.upstream or file_name in self.files:
                 continue
             # The writer's own models are judged when it is analysed itself.
             journal = self.journal

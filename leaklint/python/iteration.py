@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import POSITION, Reworked
 from leaklint.lineage.span import Span
-from leaklint.python.columns import fields_at, names_of
-from leaklint.python.conversion import known, only_node, scalar
+from leaklint.python.columns import column, fields_at, names_of
+from leaklint.python.conversion import known, only_node, scalar, table_of
 from leaklint.python.scoring import predictions_in
 from leaklint.python.selection import any_column, column_names, select
 from leaklint.python.state import Run
@@ -139,6 +139,8 @@ def unpack(run: Run, value: Value, names: list[str], span: Span) -> list[Value]:
         return [*value.items, *[value.items[-1]] * len(names)][: len(names)]
     if is_coefficients(value):
         return [value] * len(names)
+    if isinstance(value, Unknown) and value.element_of and value.origin == "loaded":
+        return [column(table_of(value), f"[{at}]", span) for at in range(len(names))]
     if isinstance(value, Unknown) and value.data is None:
         origin = "argument" if value.element_of else value.origin
         return [Unknown(name, span, origin) for name in names]

@@ -153,6 +153,7 @@ def _estimators_in(value: Value, depth: int = DEEPEST_ARTEFACT) -> list[Estimato
         inner = value.items
     elif isinstance(value, Entries | Instance):
         inner = list((value.items if isinstance(value, Entries) else value.members).values())
+        inner.append(getattr(value, "estimator", None))
     found = [each for item in inner if depth for each in _estimators_in(item, depth - 1)]
     return [value, *found] if isinstance(value, Estimator) else found
 

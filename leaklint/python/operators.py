@@ -12,6 +12,7 @@ from leaklint.python import scoring
 from leaklint.python.columns import names_of
 from leaklint.python.computing import combine
 from leaklint.python.conversion import (
+    as_data,
     as_name,
     data_in,
     field_of,
@@ -23,7 +24,7 @@ from leaklint.python.conversion import (
 from leaklint.python.selection import unsure, without_names
 from leaklint.python.state import MISSING, Run
 from leaklint.python.strings import interpolate, joined
-from leaklint.python.subsets import reworked, stack
+from leaklint.python.subsets import complement, on, reworked, stack
 from leaklint.python.values import (
     CONSTANTS,
     AnyColumn,
@@ -153,6 +154,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if op in ("is", "is not", "in", "not in"):
         return _test(op, left, right, span)
     if isinstance(left, str) and op == "%":
+        scoring.note_printed(run, [right])
         fields = [each for each in data_in(right, 1) if each.one_row]
         return combine("concat", fields, span) if fields else interpolate(left, right)
     if op in ("+", "/") and (isinstance(left, str) or isinstance(right, str)):
@@ -161,6 +163,10 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
             return joined(names)
     if op in ("==", "!=") and (same := _equal(left, right)) is not None:
         return same == (op == "==")
+    if op == "+" and _is_list_of_rows(left) and _is_list_of_rows(right):
+        both = stack([as_data(left, span), as_data(right, span)], span)
+        both.library = "records"
+        return both
     left, right = known(left), known(right)
     if is_coefficients(left) or is_coefficients(right):
         return _by_formula(run, left, right, span)
@@ -175,20 +181,30 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if isinstance(left, Entries) and isinstance(right, Entries) and op == "|":
         return Entries(left.items | right.items, left.open or right.open)
     if (
-        op == "+"
+        op == "-"
         and isinstance(left, Data)
         and isinstance(right, Data)
-        and all(
-            each.library == "records" and each.rows and not each.one_row for each in (left, right)
-        )
+        and left.library == "set"
+        and left.rows
+        and right.rows
     ):
-        return stack([left, right], span)
+        return on(left, complement(left.rows, right.rows, span))
     is_list = isinstance(left, Data) and left.library == "records" and not left.one_row
     if op == "*" and is_list and isinstance(left, Data) and not getattr(right, "rows", None):
         return reworked(left, "oversampled", span)
     if op in ("==", "!=", "-") or (op == "&" and _is_test(left) and _is_test(right)):
         scoring.compared(run, left, right, span)
-    return combine(ON_DATA.get(op, op), [left, right], span)
+    is_set = getattr(only_node(left), "function", "") == "set"  # whose `|` makes no mask
+    return combine(op if is_set else ON_DATA.get(op, op), [left, right], span)
+
+
+def _is_list_of_rows(value: Value) -> bool:
+    if isinstance(value, Unknown) and value.data is None:
+        return value.holds_records
+    data = known(value)
+    if not isinstance(data, Data) or data.rows is None or data.one_row:
+        return False
+    return isinstance(value, Items) or data.library == "records"
 
 
 def _by_formula(run: Run, left: Value, right: Value, span: Span) -> Value:

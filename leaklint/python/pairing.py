@@ -12,6 +12,13 @@ def _is_batch(step: Filtered) -> bool:
     return any(isinstance(node, Counter) for node in ancestry(step.predicate.inputs[:1]))
 
 
+def without_batches(rows: Rows | None) -> Rows | None:
+    """The rows that a loop goes through in slices."""
+    while isinstance(rows, Filtered) and rows.ends is not None and _is_batch(rows):
+        rows = rows.parent
+    return rows
+
+
 def _starts(rows: Rows | None) -> list[Node]:
     return [
         step.predicate.inputs[0]

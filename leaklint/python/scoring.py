@@ -1,12 +1,13 @@
 """Notices where predictions are scored, and where a score decides something."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
-from leaklint.lineage.graph import Decision, Prediction
+from leaklint.lineage.graph import Decision, Model, Prediction
 from leaklint.lineage.names import LABEL, names_a_label, words
 from leaklint.lineage.nodes import Map, Node, Statistic, Window, ancestry
-from leaklint.lineage.rows import Rows, Side, disjoint, steps_of
+from leaklint.lineage.rows import Rows, Side, covers, disjoint, lineage_of, overlap, steps_of
 from leaklint.lineage.span import Span
 from leaklint.python.columns import settled
 from leaklint.python.computing import nearby
@@ -48,10 +49,46 @@ def knows_better(truth: Rows, predicted: Rows) -> bool:
     return ours and not theirs and disjoint(truth.pieces, predicted.pieces)
 
 
-def score(run: Run, values: list[Value], span: Span) -> Value:
+def _scored_part(run: Run, values: Iterable[Value]) -> list[Prediction]:
+    """A model may be run on all the rows, and only some of its predictions scored."""
+    found: dict[Prediction, Prediction] = {}
+    for value in values:
+        for whole in predictions_in([value]):
+            if whole not in found:
+                found[whole] = _part(run, whole, getattr(value, "rows", None))
+    return list(found.values())
+
+
+def _part(run: Run, whole: Prediction, rows: Rows | None) -> Prediction:
+    made, trained = whole.rows, whole.model.rows
+    if rows is None or made is None or (trained and not overlap(trained.pieces, made.pieces)):
+        return whole
+    if not covers(made.pieces, rows.pieces) or covers(rows.pieces, made.pieces):
+        return whole
+    if whole not in rows.derived:
+        rows.derived[whole] = part = replace(whole, rows=rows, scored_at=None, measured=False)
+        run.graph.predictions.append(part)
+        if whole in run.predictors:
+            run.predictors[part] = run.predictors[whole]
+    found: Prediction = rows.derived[whole]
+    return found
+
+
+def note_unseen_model(run: Run, values: Iterable[Value], span: Span) -> None:
+    """A metric of held-out labels is a score, though its model was not followed."""
+    for rows in (data.rows for value in values for data in data_in(value, 0) if data.rows):
+        if any(isinstance(step, Side) and step.index for step in lineage_of(rows)):
+            model = Model(span=span, name="model", rows=None, features={})
+            unseen = Prediction(span=span, rows=rows, model=model, features={})
+            run.graph.predictions.append(unseen)
+            mark_scored(run, [unseen], span)
+            return
+
+
+def score(run: Run, values: list[Value], span: Span, is_gain: bool = False) -> Value:
     """Compare predictions with the truth, both among `values`."""
     values = [known(value) for value in values]
-    predictions = predictions_in(values)
+    predictions = _scored_part(run, values)
     if not predictions:
         return Unknown("score", span)
     mark_scored(run, predictions, span)
@@ -75,9 +112,18 @@ def score(run: Run, values: list[Value], span: Span) -> Value:
         for node in settled(value).values()
     ]
     inputs = (*predictions, *truths)
+    function = "gain" if is_gain else "score"
     return scalar(
-        Statistic(span=span, inputs=inputs, function="score", learned_from=rows, kind="score")
+        Statistic(span=span, inputs=inputs, function=function, learned_from=rows, kind="score")
     )
+
+
+def are_gains(values: Sequence[Value]) -> bool:
+    """Whether these are scores of which more is better."""
+    is_turned = any(
+        each.op in ("-", "neg", "*", "/", "abs") for each in nearby(_nodes(values), Map)
+    )
+    return not is_turned and all(each.function == "gain" for each in scores_in(values))
 
 
 def compared(run: Run, left: Value, right: Value, span: Span) -> None:
@@ -85,7 +131,7 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
     if not run.graph.predictions or not isinstance(left, Data) or not isinstance(right, Data):
         return
     if left.rows and right.rows:
-        ours, theirs = predictions_in([left]), predictions_in([right])
+        ours, theirs = _scored_part(run, [left]), _scored_part(run, [right])
         if bool(ours) != bool(theirs):
             mark_scored(run, ours or theirs, span)
             for prediction in ours or theirs:
@@ -93,13 +139,19 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
 
 
 def decide(run: Run, values: Iterable[Value], what: str, span: Span, is_kept: bool) -> None:
-    if not run.graph.scores:
+    if not run.graph.predictions:
         return
     inputs = [node for each in scores_in(values) for node in each.inputs]
     if predictions := tuple(nearby(inputs, Prediction)):
         after = len(run.graph.scores)
         run.graph.decisions.append(
-            Decision(span=span, predictions=predictions, what=what, after=after, is_kept=is_kept)
+            Decision(
+                span=span,
+                predictions=predictions,
+                what=what,
+                after=after,
+                is_kept=is_kept,
+            )
         )
 
 
@@ -125,6 +177,17 @@ def decisions_in(run: Run, values: Iterable[Value]) -> list[Decision]:
 def note_use(run: Run, values: Iterable[Value]) -> None:
     for decision in decisions_in(run, values):
         decision.is_used = True
+
+
+def note_printed(run: Run, values: Sequence[Value]) -> None:
+    """A score that is put into words after a choice, and not on each turn, is its result."""
+    if not run.graph.decisions or run.repeats > 1 or run.loops:
+        return
+    shown = set(nearby([node for each in scores_in(values) for node in each.inputs], Prediction))
+    best = {each.span for each in nearby(_nodes(values), Map) if each.op in ("max", "min")}
+    for decision in run.graph.decisions if shown else ():
+        decision.is_reported |= not shown.isdisjoint(decision.predictions)
+        decision.is_quoted |= decision.span in best
 
 
 def note_label(run: Run, variable: str, value: Value) -> None:

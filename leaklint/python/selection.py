@@ -1,9 +1,11 @@
 """Lists of column names, and choosing, dropping and setting columns with them."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from leaklint.lineage.names import names_several
 from leaklint.lineage.nodes import Certainty, Map, Node, Source, Statistic, ancestry, plain
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Rows, covers, disjoint
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
@@ -125,6 +127,20 @@ def _holds_dummies(data: Data) -> bool:
     return any(getattr(each, "function", "") in ("get_dummies", "to_dummies") for each in steps)
 
 
+def _among_labels(data: Data, names: Value) -> Data:
+    """The labels of a summary of some columns name none of the other computed ones."""
+    steps = list(
+        islice(ancestry(n for d in data_in(names) for n in d.columns.values()), MOST_CHOICE_NODES)
+    )
+    if len(steps) == MOST_CHOICE_NODES or not any(
+        is_op(n, "labels") and n.rows is None for n in steps
+    ):
+        return data
+    read = {node.span for node in steps}
+    unread = [name for name in names_of(data) if data.columns[name].span not in read]
+    return drop(data, Items([*unread]), steps[0].span)
+
+
 def select(data: Data, key: Value, span: Span) -> Data:
     """Choose columns by a name or a list of them, any of which may be unknown."""
     items = listed(key)
@@ -141,7 +157,7 @@ def select(data: Data, key: Value, span: Span) -> Data:
             is_foreign = item.of and data.rows and disjoint(item.of.pieces, data.rows.pieces)
             chosen.certainty = "unknown" if is_foreign else weaker(chosen.certainty, item.certainty)
         elif _is_vague(item) and (as_name(item) is None or isinstance(item, Unknown)):
-            vague = some_columns(data)
+            vague = some_columns(_among_labels(data, item))
             chosen.columns, chosen.certainty = vague.columns | chosen.columns, "unknown"
         elif (text := as_name(item)) is not None:
             node = undoubted(column_node(data, text, span))

@@ -13,7 +13,18 @@ from leaklint.python import ir
 from leaklint.python.conversion import as_data, listed
 from leaklint.python.library import Spec, built_in, validate
 from leaklint.python.source import Code
-from leaklint.python.values import Data, Estimator, Function, Module, Scope, Turns, Unknown, Value
+from leaklint.python.values import (
+    Class,
+    Data,
+    Estimator,
+    Function,
+    Instance,
+    Module,
+    Scope,
+    Turns,
+    Unknown,
+    Value,
+)
 from leaklint.workspace import Workspace
 
 MISSING: Value = object()
@@ -78,13 +89,17 @@ class Run(ABC):
         validate(workspace.config.callables, BEHAVIOURS)
         self.journal = Journal(graph)
         self.conditions: list[Condition] = []
+        self.overwritten: list[tuple[Instance, str, Value]] = []  # attributes, under an `if`
         self.stack: list[ir.Function] = []
+        self.seed: str | None = None
+        self.draws = 0  # since that seed was set
         self.repeats = 1  # how many times the enclosing loops were unrolled
         self.modules: dict[str, Module] = {}
         self.files: dict[str, Value] = {}  # what each file holds, by its name
         self.tables: dict[object, Data] = {}  # files that were read, by their path
         self.views: dict[str, Value] = {}  # frames registered for SQL
         self.called: dict[str, Function] = {}
+        self.instances: dict[Class, Instance] = {}  # the latest of each class
         self.defined: list[Function] = []
         self.label_names: set[str] = set()
         self.stand_ins: dict[Value, Unknown] = {}
@@ -94,6 +109,11 @@ class Run(ABC):
         self.upstream: set[str] = set()  # the scripts that were run for the files they write
         self.predictors: dict[Prediction, Estimator] = {}
         self.scripts: list[str] = []  # the scripts that are running, outermost first
+
+    def next_draw(self) -> object:
+        """Name a random draw. Two have one name if each is as far from the same seed."""
+        self.draws += 1
+        return self.seed, self.draws
 
     @property
     def graph(self) -> Graph:

@@ -8,7 +8,7 @@ from leaklint.lineage.rows import covers
 from leaklint.lineage.span import Span
 from leaklint.python import imports, ir, scoring
 from leaklint.python.accumulation import accumulate
-from leaklint.python.attributes import set_attribute
+from leaklint.python.attributes import BranchAttributes, set_attribute
 from leaklint.python.conversion import as_data, as_key, data_in, field_of, known, only_node
 from leaklint.python.expressions import condition, target_name
 from leaklint.python.item_writing import set_item
@@ -39,7 +39,10 @@ def bind(run: Run, target: ir.Expr, value: Value, span: Span) -> None:
         if isinstance(frame := known(owner), Data) and len(frame.columns) > MOST_COLUMNS:
             raise OutOfBudget
     elif isinstance(target, ir.Attribute):
-        set_attribute(run.evaluate(target.owner), target.name, value, span)
+        owner = run.evaluate(target.owner)
+        if isinstance(owner, Instance) and run.conditions:
+            run.overwritten.append((owner, target.name, owner.members.get(target.name, MISSING)))
+        set_attribute(owner, target.name, value, span)
         _christen(value, target.name)
         note_label(run, target.name, value)
     elif isinstance(target, ir.Display):
@@ -90,6 +93,8 @@ def _assign(run: Run, statement: ir.Assign) -> Jump:
     if run.conditions and (update := _as_update(run, statement)) is not None:
         return _update(run, update)
     value = run.evaluate(statement.value)
+    if not statement.targets and isinstance(statement.value, ir.Name):
+        scoring.note_printed(run, [value])  # a notebook shows it
     for target in statement.targets:
         if isinstance(target, ir.Name):
             bind(run, target, value, NOWHERE)
@@ -173,6 +178,7 @@ def _if(run: Run, statement: ir.If) -> Jump:
     names, depth = run.here.scope.names, len(run.conditions)
     before = dict(names)
     outcomes = []
+    attributes = BranchAttributes(run)
     for holds, block in ((True, statement.body), (False, statement.otherwise)):
         run.conditions.append(condition(run, statement.test, test, holds))
         jump = run.execute(block)
@@ -181,9 +187,11 @@ def _if(run: Run, statement: ir.If) -> Jump:
             {k: v for k, v in names.items() if before.get(k, MISSING) is not v} if block else {}
         )
         outcomes.append((jump, changed))
+        attributes.end_branch(is_kept=jump != "raise")
         names.update({name: before[name] for name in changed if name in before})
     (jump, then), (other_jump, otherwise) = outcomes
     span = run.span(statement.test) if statement.test else run.here.code.span(0, 0)
+    attributes.merge(test, span)
     leaves = ("return", "raise")
     for name in then.keys() | otherwise.keys():
         old = before.get(name, MISSING)

@@ -173,7 +173,9 @@ def where(rows: Rows, mask: Data, span: Span) -> Rows:
         key = ("draw", draw)
         holder = mask.rows or rows
         split = holder.derived.setdefault(key, Split(span=draw.span, kind="random"))
-        return side(rows, split, int(wanted != (_op(test) in ("<", "<="))))
+        limit = amount(test.inputs[-1])
+        is_low_small = limit.base is None and 0 < limit.offset < 0.5  # so it is the held-out side
+        return side(rows, split, int((wanted != (_op(test) in ("<", "<="))) != is_low_small))
     if _op(test) == "duplicated" and not wanted:
         return Reworked(
             span=span, name=rows.name, parent=rows, how="deduplicated", keys=test.inputs
@@ -430,6 +432,8 @@ def _repeats(first: Data, last: Data) -> bool:
     """Whether `last` is a sample of `first`, or an altered copy of its rows."""
     if first.rows is None or last.rows is None or not covers(first.rows.pieces, last.rows.pieces):
         return False
+    if first.context is not None:
+        return False  # one group, of which the other need not be a part
     added = set(steps_of(last.rows.pieces)).difference(steps_of(first.rows.pieces))
     if any(isinstance(step, Side) or getattr(step, "how", "") == "reversed" for step in added):
         return not is_resampled(last.rows)

@@ -130,6 +130,7 @@ class Turns:
     is_folds: bool = False
     is_over: bool = False
     samples: list[Rows] = field(default_factory=list)  # tables of which each turn takes one part
+    files: list[Rows] = field(default_factory=list)  # those of them that each turn reads anew
     totals: list[tuple[Data, Statistic]] = field(default_factory=list)
 
     def end(self) -> None:
@@ -151,6 +152,8 @@ class Items:
     turn: Value = None  # what the comprehension that made it went through
     within_row: bool = False
     filled_in: Turns | None = None
+    of_files: bool = False  # each item comes from a file of its own
+    copied_at: Span | None = None  # where a loop adds an altered copy of each row
     made_in: Sequence[Turns] = ()  # the loops that it starts empty in
     columns_of: Rows | None = None
     ranked_at: Span | None = None  # where it was sorted by a score

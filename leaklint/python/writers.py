@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -32,7 +33,9 @@ def _writes(lines: list[str]) -> bool:
     return any(_WRITES.search(line) and not _READS.search(line) for line in lines)
 
 
-def writers_of(file_name: str, reader: str, is_local: bool, workspace: Workspace) -> list[str]:
+def writers_of(
+    file_name: str, reader: str, is_local: bool, running: Sequence[str], workspace: Workspace
+) -> list[str]:
     """Return the likeliest scripts, nearest to the reader first."""
     stem = max(re.findall(r"\w+", file_name.partition(".")[0]), key=len, default=None)
     found: set[str] = set()
@@ -47,6 +50,6 @@ def writers_of(file_name: str, reader: str, is_local: bool, workspace: Workspace
             # A constant may be shared through a module of settings.
             users = workspace.mentioning(alias) if alias.isupper() else [path]
             found.update(user for user in users if _writes(lines_with(user, alias, workspace)))
-    scripts = [path for path in found if path != reader and not path.lower().endswith(".sql")]
+    scripts = [path for path in found if path not in running and not path.lower().endswith(".sql")]
     scripts.sort(key=lambda path: (-len(posixpath.commonpath([path, reader])), path))
     return scripts[:MOST_WRITERS]

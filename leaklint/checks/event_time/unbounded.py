@@ -86,7 +86,7 @@ def _unbounded_aggregate(
 ) -> Fault | None:
     table, tables = use.place.table, setting.tables
     keys = use.way.summaries[0].keys
-    is_timed = bool(tables.times(table))
+    is_timed = bool(tables.times(table)) or (anchor is not None and anchor.term.owner is table)
     is_dated = anchor is not None and anchor.evidence == "name" and anchor.is_per_row
     is_event = is_timed or ((_is_sql(use) or is_dated) and vocabulary.is_event_table(table.name))
     if summary.function in ("set", "unique"):

@@ -51,6 +51,12 @@ def _bounds(step: Filtered) -> Iterator[Bound]:
 def _share(node: Node) -> Amount:
     """Read `0.8 * n` as the base n and the offset 0.8."""
     node = plain(node)
+    if is_op(node, "round", "floor", "ceil") and node.inputs:
+        return _share(node.inputs[0])
+    if is_op(node, "-") and len(node.inputs) == 2:
+        part = _share(node.inputs[1])
+        if part.base == (SHARE, *amount(node.inputs[0])):
+            return Amount(part.base, 1 - part.offset)
     factors = [amount(each) for each in node.inputs] if is_op(node, "*") else []
     factors.sort(key=lambda factor: factor.base is None)
     if len(factors) == 2 and factors[1].base is None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Literal
 
-from leaklint.checks.flow.scene import Holdout, Scene, Use, once
+from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, once
 from leaklint.checks.flow.walk import Visit, compares_rows
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import Constant, Parameter, Statistic, ancestry
-from leaklint.lineage.predicates import columns_in, is_op, value_sources
+from leaklint.lineage.predicates import COMPARISONS, columns_in, is_op, value_sources
 from leaklint.lineage.rows import (
     Filtered,
     Joined,
@@ -137,6 +137,8 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
         rows, model = prediction.rows, prediction.model
         if rows is None or model.rows is not None or not prediction.scored_at:
             continue
+        if held_side(rows) is None and any(isinstance(step, Side) for step in lineage_of(rows)):
+            continue  # a training score
         use = scene.use(prediction)
         holdout = Holdout(use, Table(span=model.span), rows, use)
         for statistic, visit in use.statistics:
@@ -164,6 +166,13 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
         visit.spares_own_row and not _is_leave_one_out(visit)
     ):
         return True
+    label = holdout.training.label
+    if (
+        visit.certainty == "unknown"
+        and statistic.kind == "encoder"
+        and any(each.node in label.nodes for each in visit.path())
+    ):
+        return True  # it codes the label, which a selection out of sight has left out
     learned = statistic.learned_from.pieces
     if visit.own and all(
         a.table.role == "test" and not any(same_table(a, b) for b in learned) for a in visit.own
@@ -198,10 +207,12 @@ def reads_only(statistic: Statistic, is_wanted: Callable[[str], bool]) -> bool:
 
 
 def _is_origin(statistic: Statistic, visit: Visit) -> bool:
-    """The first date or id, from which the others are only counted."""
-    is_lowest = statistic.function == "min" and not statistic.keys and not visit.passes("/")
+    """The first date or id, from which the others are only counted, or the last as a limit."""
+    is_limit = visit.parent is not None and is_op(visit.parent.node, *COMPARISONS)
+    is_end = statistic.function == "min" or (statistic.function == "max" and is_limit)
+    is_from_end = is_end and not statistic.keys and not visit.passes("/")
     is_index = any(is_op(each, "index") for each in statistic.inputs)
-    return is_lowest and (
+    return is_from_end and (
         is_index
         or reads_only(statistic, lambda name: vocabulary.is_period(name) or vocabulary.is_key(name))
     )
@@ -247,7 +258,7 @@ def _is_slight(
         return True  # only which categories there are is taken from it
     if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):
         return True
-    if is_guard(statistic):
+    if is_guard(statistic) or (where == "held" and scene.is_within_sample(statistic)):
         return True
     keys = key_names(statistic)
     if any(map(vocabulary.is_document_key, keys)):

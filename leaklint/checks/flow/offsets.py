@@ -53,7 +53,8 @@ def _readings(use: Use) -> Iterator[Reading]:
             continue
         if isinstance(node, Parameter) or (isinstance(node, Statistic) and not node.keys):
             continue
-        if any(label.is_own(each.node) for each in islice(visit.path(), 1, None)):
+        is_behind_label = any(label.is_own(each.node) for each in islice(visit.path(), 1, None))
+        if is_behind_label and not _is_lag_of_filled(windows):
             continue
         if is_op(node, "random"):
             continue
@@ -72,6 +73,11 @@ def _readings(use: Use) -> Iterator[Reading]:
             "label" if is_label else "ingredient" if label.is_ingredient(node) else "other"
         )
         yield Reading(use, visit, windows, reach.last - label.offset, subject)
+
+
+def _is_lag_of_filled(windows: tuple[Window, ...]) -> bool:
+    """A gap that is filled from the next value hands that label to the lags that read the gap."""
+    return windows[-1].function in ("bfill", "interpolate") and windows[0].reach.last < 0
 
 
 def _is_elsewhere(own: Pieces, pieces: Pieces) -> bool:

@@ -190,6 +190,15 @@ class Scene:
         return {node.span for node in ancestry(self.graph.displayed)}
 
     @cached_property
+    def _single_samples(self) -> set[Span]:
+        return {node.span for node in ancestry(self.graph.single_samples)}
+
+    def is_within_sample(self, statistic: Statistic) -> bool:
+        """Whether it is taken over one sample's own values, such as a clip's."""
+        is_scale = statistic.function.startswith(("mean", "std", "max", "min"))
+        return is_scale and statistic.span in self._single_samples
+
+    @cached_property
     def trained(self) -> list[Use]:
         return _distinct(map(self.use, self.graph.models))
 

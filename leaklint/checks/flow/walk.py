@@ -164,7 +164,9 @@ def _value(node: Node) -> object:
 
 def _cancels(total: Node, term: Node, depth: int = NEARBY, scaled: bool = False) -> bool:
     """Whether `total - term` takes the row's own value out of a sum that holds it."""
-    total = origin(total)
+    total, rest = origin(total), origin(term)
+    if is_op(total, "-") and is_op(rest, "-") and isinstance(rest.inputs[0], Constant):
+        return _cancels(total.inputs[-1], rest.inputs[-1], depth - 1)  # of the other class
     if isinstance(total, Window | Statistic):
         is_sum = total.function == "sum" or (scaled and total.function == "mean")
         return is_sum and any(_value(each) == _value(term) for each in total.inputs[:1])

@@ -22,7 +22,7 @@ _MEMORY: Memory = {}  # of one run
 
 
 def feature_sets(graph: Graph, config: Config) -> list[FeatureSet]:
-    found = [each for each in _sets(graph, config) if each.definitions]
+    found = [each for each in _sets(graph, config) if each.definitions or each.is_saved]
     _definition.cache_clear()
     _MEMORY.clear()
     return found
@@ -32,7 +32,8 @@ def _sets(graph: Graph, config: Config) -> Iterator[FeatureSet]:
     for model in graph.models:
         is_online = model.implied and named_side(model.span.path, model.name, config) == "online"
         if not model.loaded and not is_online:
-            yield _set("offline", model.span, model.given or model.features, is_model_input=True)
+            found = _set("offline", model.span, model.given or model.features, is_model_input=True)
+            yield replace(found, is_saved=model.is_saved)
     for prediction in graph.predictions:
         if (prediction.served or is_served(prediction)) and prediction.model.given is None:
             found = _set("online", prediction.span, prediction.features, is_model_input=True)

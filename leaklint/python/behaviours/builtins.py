@@ -1,5 +1,6 @@
 """Python's own functions."""
 
+from dataclasses import replace
 from itertools import product
 
 from leaklint.lineage.nodes import Map, Node
@@ -53,6 +54,8 @@ def to_list(call: Call) -> Value:
     if isinstance(data, Data):
         if data.shape == "frame" and data.library == "pandas":
             return column_names(data)
+        if kind == "set" and data.shape == "index":
+            return replace(data.like(), library="set")
         return distinct(call) if kind == "set" else as_list(call)
     if isinstance(value, Unknown):
         return value

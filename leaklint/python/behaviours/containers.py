@@ -1,6 +1,10 @@
 """Methods of lists, dicts and strings."""
 
+from itertools import islice
+
 from leaklint.lineage.graph import BEST
+from leaklint.lineage.nodes import Source, Statistic, Window, ancestry
+from leaklint.lineage.rows import covers
 from leaklint.lineage.vocabulary import is_label
 from leaklint.python import scoring
 from leaklint.python.accumulation import under_conditions
@@ -14,6 +18,8 @@ from leaklint.python.state import Call, behaviour
 from leaklint.python.strings import Written, formatted, joined
 from leaklint.python.values import AnyColumn, Data, Entries, Items, Membership, Value, is_symbolic
 
+MOST_COPY_STEPS = 60
+
 
 def _list(call: Call) -> Items:
     assert isinstance(call.arguments[0], Items)
@@ -25,6 +31,24 @@ def _dict(call: Call) -> Entries:
     return call.arguments[0]
 
 
+def _is_altered_copy(added: Value, earlier: Value) -> bool:
+    """Whether two items of one turn come from the same fields of the same row."""
+    ours, theirs = (list(data_in(each, 1)) for each in (added, earlier))
+    if (
+        not ours
+        or {d.rows for d in ours} != {d.rows for d in theirs}
+        or not all(d.one_row for d in ours)
+    ):
+        return False
+    a, b = ({n for d in side for n in d.columns.values()} for side in (ours, theirs))
+    steps = [list(islice(ancestry(nodes), MOST_COPY_STEPS)) for nodes in (a, b)]
+    if any(isinstance(node, Window | Statistic) for each in steps for node in each):
+        return False
+    fields = [{node for node in each if isinstance(node, Source)} for each in steps]
+    is_swapped = isinstance(added, Entries) and len(a) > 1
+    return bool(fields[0]) and fields[0] == fields[1] and (a != b or is_swapped)
+
+
 @behaviour
 def append(call: Call) -> Value:
     items, added = _list(call), call.arguments[-1]
@@ -33,6 +57,7 @@ def append(call: Call) -> Value:
         values = added.items if isinstance(added, Items) else values
         items.open |= not isinstance(added, Items) or added.open
     items.open |= any(each.is_loop for each in call.run.conditions)
+    earlier = [*items.items[-1:], *values[:-1]]
     if len(items.items) < LONGEST_LIST:
         items.items = [*items.items, *(under_conditions(call.run, v, call.span) for v in values)]
     items.data = None
@@ -44,6 +69,13 @@ def append(call: Call) -> Value:
     items.filled_in = next((each for each in over_rows if each not in items.made_in), None)
     is_per_turn = bool(over_rows) and items.filled_in is None
     items.within_row = is_per_turn or any(loop.within_row for loop in loops[-1:])
+    read = getattr(added, "rows", None) if getattr(added, "library", "") == "array" else None
+    items.of_files = read is not None and any(
+        covers(f.pieces, read.pieces) for loop in loops for f in loop.files
+    )
+    is_always = all(each.is_loop for each in call.run.conditions[call.run.here.first_condition :])
+    if is_always and items.filled_in and earlier and _is_altered_copy(values[-1], earlier[-1]):
+        items.copied_at = items.copied_at or call.span
     return None
 
 
@@ -169,6 +201,7 @@ def format_(call: Call) -> Value:
     template, *values = call.arguments
     assert isinstance(template, str)
     given = Items([*values, *call.keywords.values()])
+    scoring.note_printed(call.run, [given])
     if fields := [each for each in data_in(given, 1) if each.one_row]:
         return combine("concat", fields, call.span)
     return formatted(template, values, call.keywords)

@@ -167,7 +167,10 @@ def score_model(call: Call) -> Value:
         else estimator_of(receiver, call.span)
     )
     return scoring.score(
-        call.run, [fitting.predict(call.run, step, data, call.span), labels], call.span
+        call.run,
+        [fitting.predict(call.run, step, data, call.span), labels],
+        call.span,
+        call.op == "score",
     )
 
 
@@ -177,7 +180,10 @@ def metric(call: Call) -> Value:
         # Plots of a score take the model and make its predictions themselves.
         predicted = fitting.predict(call.run, model, table(call.arguments[1], call.span), call.span)
         return scoring.score(call.run, [predicted, call.arguments[2]], call.span)
-    return scoring.score(call.run, [*call.arguments, *call.keywords.values()], call.span)
+    values = [known(each) for each in (*call.arguments, *call.keywords.values())]
+    if len(values) > 1 and not scoring.predictions_in(values):
+        scoring.note_unseen_model(call.run, values, call.span)
+    return scoring.score(call.run, values, call.span, call.op.endswith("_score"))
 
 
 @behaviour

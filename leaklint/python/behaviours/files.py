@@ -7,6 +7,7 @@ from typing import Any
 from leaklint.lineage.names import names_results
 from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
+from leaklint.python import scoring
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.rowwise import mark_series, mark_time
 from leaklint.python.columns import column_node, read_table, some_columns
@@ -83,6 +84,7 @@ def read(call: Call) -> Value:
     data, span = _table(call, call.get("path")), call.span
     if call.run.loops and data.rows is not None and data.rows.span == span:
         call.run.loops[-1].samples.append(data.rows)
+        call.run.loops[-1].files.append(data.rows)
     data.library = call.option("gives", "pandas")
     if data.library == "array" and not any(node.inputs for node in data.columns.values()):
         data.shape = "unknown"
@@ -128,6 +130,8 @@ def bundled(call: Call) -> Value:
 @behaviour
 def write(call: Call) -> Value:
     value, name = known(call.get("data")), file_name(call.get("path"))
+    if call.get("path") is None and call.spec.short_name.startswith("to_"):
+        return call.unknown()  # the text is returned
     for data in data_in(value, 1):
         call.run.journal.written.append((name or "", data.like(), call.span))
     if name is not None and isinstance(value, Data):
@@ -229,6 +233,8 @@ def request(call: Call) -> Value:
 def show(call: Call) -> Value:
     shown = call.run.graph.displayed
     values = [*call.arguments, *call.keywords.values()]
+    if call.flag("prints"):
+        scoring.note_printed(call.run, values)
     for decision in () if call.flag("prints") else decisions_in(call.run, values):
         decision.is_plotted = True
     names = [each for value in values for each in listed(value) if isinstance(each, str)]

@@ -8,7 +8,15 @@ from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.columns import beside, is_named, merged, settled, unnamed
 from leaklint.python.computing import matching, moved_by, on_rows
-from leaklint.python.conversion import as_data, as_name, collected, data_in, known, listed
+from leaklint.python.conversion import (
+    as_data,
+    as_name,
+    collected,
+    data_in,
+    is_per_row,
+    known,
+    listed,
+)
 from leaklint.python.fitting import table
 from leaklint.python.operators import resolve
 from leaklint.python.state import Call, behaviour
@@ -155,9 +163,15 @@ def _parts(call: Call) -> list[Data]:
     for argument in [*call.arguments, *named] if call.flag("several") else [call.get("data")]:
         if isinstance(argument, Entries):
             argument = Items(list(argument.items.values()))
-        values += (
-            argument.items if isinstance(argument, Items) and argument.data is None else [argument]
-        )
+        if not isinstance(argument, Items) or argument.data is not None:
+            values.append(argument)
+        else:
+            is_rows = (
+                argument.open
+                and not argument.within_row
+                and all(d.one_row for d in data_in(argument))
+            )
+            values += [argument] if is_rows and is_per_row(argument) else argument.items
     return [
         collected(data, call.span) if (data := as_data(known(value), call.span)).slid else data
         for value in values

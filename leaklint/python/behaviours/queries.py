@@ -12,8 +12,9 @@ from leaklint.python.columns import read_table, settled, unnamed
 from leaklint.python.conversion import as_name, known, listed, table_of
 from leaklint.python.source import Code
 from leaklint.python.state import Call, Run, behaviour
-from leaklint.python.strings import Written, joined, place_of, written
+from leaklint.python.strings import Written, formatted, joined, place_of, written
 from leaklint.python.values import Data, Scope, Unknown, Value
+from leaklint.python.writers import lines_with
 from leaklint.workspace import Chunk, Unreadable
 
 _QUERY = re.compile(
@@ -83,13 +84,30 @@ def _reads_own_table(run: Run, text: str) -> bool:
     )
 
 
+def _fetch_written_tables(run: Run, text: str) -> None:
+    """A table that one of the project's frames was saved to holds that frame."""
+    for name in _FROM.findall(text):
+        writers = run.workspace.mentioning("to_sql")
+        if any(
+            name in line for path in writers for line in lines_with(path, ".to_sql(", run.workspace)
+        ):
+            run.run_writer_of(name, is_local=False)
+            if isinstance(frame := run.files.get(name), Data):
+                run.views[name.lower()] = frame
+
+
 @behaviour
 def query(call: Call) -> Value:
     run, text = call.run, call.get("text")
     client = call.arguments[0] if call.arguments else None
     is_spark = isinstance(client, Unknown) and "spark" in client.name.lower()
     dialect = "spark" if is_spark else call.option("dialect") or _imported_engine(run)
+    frames = {k: v for k, v in call.keywords.items() if is_spark and isinstance(known(v), Data)}
+    if isinstance(text, str) and frames:
+        run.views |= {name.lower(): frame for name, frame in frames.items()}
+        text = formatted(text, [], {name: name for name in frames})
     if isinstance(text, str) and is_query(text):
+        _fetch_written_tables(run, text)
         needs_reading = _COMPUTES.search(text) or run.views or run.graph.catalog
         needs_reading = needs_reading or _reads_own_table(run, text)
         found = run_query(run, text, call.span, dialect) if needs_reading else None

@@ -191,7 +191,9 @@ def random(call: Call) -> Value:
     if sized is None and (call.arguments or "size" in call.keywords):
         rows = Table(span=call.span, origin="literal")
         return Data(rows, {unnamed(): Map(span=call.span, rows=rows, op="random")}, "unknown")
-    return sized.like({"": node}) if sized else scalar(node)
+    if sized is None or sized.rows is None:
+        return scalar(node)
+    return sized.like({"": sized.rows.derived.setdefault(("random", call.run.next_draw()), node)})
 
 
 @behaviour
@@ -423,7 +425,8 @@ def mark_series(data: Data) -> None:
 def as_list(call: Call) -> Value:
     """The same values as a plain list, for which `+` stacks."""
     result = call.data.like()
-    if result.shape == "column" and not result.one_row and not is_grouped(result.rows):
+    is_rows = result.shape == "column" or (result.library == "array" and result.shape != "index")
+    if is_rows and not result.one_row and not is_grouped(result.rows):
         result.library = "records"
     return result
 
@@ -432,7 +435,8 @@ def as_list(call: Call) -> Value:
 def reshape(call: Call) -> Value:
     """`reshape(1, -1)` shows that an array holds the values of one sample."""
     result, sizes = same(call), listed(Items(call.arguments[1:]))
-    if isinstance(result, Data) and call.run.journal.serving and sizes[:2] == [1, -1]:
+    is_sample = isinstance(result, Data) and (call.run.journal.serving or not result.one_row)
+    if isinstance(result, Data) and is_sample and sizes[:2] == [1, -1]:
         call.run.graph.single_samples += result.columns.values()
     is_runs = len(sizes) == 3 and sizes[0] == -1 and isinstance(sizes[1], int) and sizes[1] > 1
     if is_runs and isinstance(result, Data) and not result.one_row and not result.slid:

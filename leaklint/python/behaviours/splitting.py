@@ -90,16 +90,32 @@ def _rows_argument(call: Call, value: Value) -> Value:
 
 
 @behaviour
+def seed(call: Call) -> Value:
+    """Seeds the random draws that follow, or makes a generator whose methods draw."""
+    if (given := next(iter((*call.arguments, *call.keywords.values())), None)) is not None:
+        call.run.seed, call.run.draws = as_name(given) or "seed", 0
+    return External(call.option("module")) if call.flag("module") else None
+
+
+def _shuffled(call: Call, data: Data, draw: object) -> Data:
+    if data.rows is None:
+        return data.like()
+    seed = as_name(call.keywords.get("random_state", call.keywords.get("seed")))
+    rows = reworked(data, "shuffled", call.span).rows
+    return on(data, data.rows.derived.setdefault(("shuffled", seed or draw), rows))
+
+
+@behaviour
 def shuffle(call: Call) -> Value:
     subjects = call.arguments if call.flag("several") else [call.get("data")]
-    results = []
+    results, draw = [], call.run.next_draw()
     for subject in subjects:
         if isinstance(subject, int | None) or (
             isinstance(subject, Items) and not any(data_in(subject)) and subject.kind != "index"
         ):
             return subject if isinstance(subject, Items) else call.unknown()
         data = positions(subject, call.span) or as_data(subject, call.span)
-        results.append(reworked(data, "shuffled", call.span))
+        results.append(_shuffled(call, data, draw))
         if call.flag("in_place"):
             data.rows = results[-1].rows
             data.library = data.library or call.option("gives")
@@ -126,7 +142,7 @@ def sample(call: Call) -> Value:
         if replaces:
             results.append(reworked(data, "oversampled", call.span))
         elif call.get("fraction") == 1 or data.rows is None or _is_all(call.get("size"), data):
-            results.append(reworked(data, "shuffled", call.span))
+            results.append(_shuffled(call, data, call.run.next_draw()))
         else:
             _pair_by_seed(call, split, data)
             results.append(on(data, side(data.rows, split, 0)))

@@ -4,18 +4,26 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from leaklint.lineage.graph import STOPPING, Decision, Prediction
-from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Reach
+from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Reach, Statistic
 from leaklint.lineage.rows import Rows, Table
 from leaklint.lineage.span import Span
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.files import file_name
 from leaklint.python.columns import unnamed
 from leaklint.python.computing import nearby
-from leaklint.python.conversion import collected, data_in, known, listed, map_data, windows_of
+from leaklint.python.conversion import (
+    collected,
+    data_in,
+    known,
+    listed,
+    map_data,
+    scalar,
+    windows_of,
+)
 from leaklint.python.fitting import table
 from leaklint.python.indexing import take_rows
 from leaklint.python.iteration import counter
-from leaklint.python.pairing import paired_labels
+from leaklint.python.pairing import paired_labels, without_batches
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.subsets import align, on
 from leaklint.python.values import (
@@ -120,8 +128,9 @@ def backward(call: Call) -> Value:
             if prediction in graph.predictions and prediction in call.run.predictors:
                 graph.predictions.remove(prediction)
                 graph.scores[:] = [each for each in graph.scores if each[0] is not prediction]
-                features = Data(prediction.rows, dict(prediction.features), "frame")
-                labels = Data(prediction.rows, truths, "column") if truths else None
+                rows = without_batches(prediction.rows)
+                features = Data(rows, dict(prediction.features), "frame")
+                labels = Data(rows, truths, "column") if truths else None
                 estimator = call.run.predictors[prediction]
                 prediction.model = fitting.train(
                     call.run, estimator, features, labels, prediction.span
@@ -162,7 +171,7 @@ def watch(
             last = fitting.predict(call.run, model, table(features, call.span), call.span)
             for prediction in scoring.predictions_in([last]):
                 prediction.internal, prediction.scored_at = True, call.span
-    if last is not None and _stops_early(dict(settings.items())):
+    if last is not None and settings.get("epochs") != 1 and _stops_early(dict(settings.items())):
         chosen_on = tuple(scoring.predictions_in([last]))
         graph.decisions.append(
             Decision(
@@ -241,3 +250,16 @@ def best_score(call: Call) -> Value:
     again = replace(chosen_on, internal=False, scored_at=None)
     graph.predictions.append(again)
     return scoring.score(call.run, [Data(again.rows, {"": again}, "column")], call.span)
+
+
+@behaviour
+def training_log(call: Call) -> Value:
+    """Keras' `history`: the scores on the watched rows, round by round."""
+    model = getattr(call.arguments[0], "model", None)
+    watched = [each for each in call.run.graph.predictions if each.internal and each.model is model]
+    if not watched or (rows := watched[-1].rows) is None:
+        return call.unknown()
+    curve = Statistic(
+        span=call.span, inputs=(watched[-1],), function="score", learned_from=rows, kind="score"
+    )
+    return Entries({"val_{metric}": scalar(curve)}, open=True)

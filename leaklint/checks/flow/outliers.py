@@ -1,0 +1,37 @@
+"""Finds the statistics by which outliers are dropped before a split."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from leaklint.checks.flow.scene import Holdout
+from leaklint.lineage import vocabulary
+from leaklint.lineage.nodes import Lookup, Map, Node, Statistic
+from leaklint.lineage.predicates import columns_in, is_op
+from leaklint.lineage.rows import Filtered, steps_of
+
+SPREADS = ("quantile", "percentile", "mean", "median", "std", "std_pop", "zscore")
+MOST_FENCE_NODES = 60
+
+
+def fences(holdout: Holdout) -> Iterator[tuple[Statistic, Filtered]]:
+    """Yield each filter that both sides went through, with a limit that it learned from both."""
+    shared = set(steps_of(holdout.trained.pieces))
+    for step in steps_of(holdout.held.pieces):
+        if isinstance(step, Filtered) and step.ends is None and step in shared:
+            limits = (each for each in _limits(step.predicate) if each.function in SPREADS)
+            if limit := next((s for s in limits if holdout.is_seen_by(s.learned_from)), None):
+                yield limit, step
+
+
+def _limits(test: Node) -> Iterator[Statistic]:
+    """The statistics in a test, without those that filled or scaled the tested column earlier."""
+    nodes = [test]
+    for node in islice(nodes, MOST_FENCE_NODES):
+        if isinstance(node, Statistic):
+            if not any(vocabulary.is_ordering(name) for name in columns_in(node)):
+                yield node
+        elif isinstance(node, Map | Lookup):
+            is_filled = is_op(node, "fill", "if", "either")
+            nodes += [each for each in node.inputs[: 0 if is_filled else None] if each not in nodes]

@@ -1,0 +1,94 @@
+"""A step that the training rows go through, and the predicted rows do not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of
+from leaklint.checks.flow.walk import Visit
+from leaklint.findings import Finding, Step
+from leaklint.lineage.graph import UNNAMED
+from leaklint.lineage.nodes import Constant, Node, Source, Statistic
+from leaklint.lineage.predicates import is_op
+
+RESCALING = ("log", "log1p", "log2", "log10", "sqrt")
+ARITHMETIC = ("*", "/", "**")
+CLEANING = ("stem", "lemmatize", "sub")
+KEEPING = ("same", "cast", "maybe", "numeric", "either", "part", "array", "fill", "aligned")
+
+
+def check(scene: Scene) -> Iterator[Finding]:
+    for holdout in scene.holdouts:
+        training, testing = holdout.training, holdout.testing
+        if testing is None or training.severity != "error":
+            continue
+        fitted = {statistic for statistic, _ in training.statistics}
+        raw = {
+            (v.feature[:1] == UNNAMED or v.feature, _column(v))
+            for v in _inputs(testing)
+            if _is_raw(v, fitted)
+        }
+        ways: dict[tuple[object, str | None], list[Visit]] = defaultdict(list)
+        for visit in _inputs(training) if raw else ():
+            ways[visit.feature[:1] == UNNAMED or visit.feature, _column(visit)].append(visit)
+        for (feature, column), visits in ways.items():
+            steps = [_changing_step(visit) for visit in visits]
+            # The predicted rows may hold the column without the code ever naming it.
+            is_unnamed = (
+                (True, None) in raw and feature not in testing.features and feature == column
+            )
+            if all(steps) and steps[0] and ((feature, column) in raw or is_unnamed):
+                yield _finding(scene, holdout, visits[0], steps[0])
+                break
+
+
+def _column(visit: Visit) -> str | None:
+    return getattr(visit.node, "column", None)
+
+
+def _inputs(use: Use) -> Iterator[Visit]:
+    return (v for v in use.visits if isinstance(v.node, Source) and v.outer is None)
+
+
+def _is_scaling(node: Node) -> bool:
+    learned = node.inputs[-1] if is_op(node, "apply") else None
+    return isinstance(learned, Statistic) and learned.function.endswith("Scaler")
+
+
+def _is_raw(visit: Visit, fitted: set[Statistic]) -> bool:
+    """Whether a column is given as it was read, but for fitted steps that do not scale it."""
+    steps = (each.node for each in islice(visit.path(), 1, None))
+    return getattr(visit.node, "certainty", "") != "unknown" and all(
+        is_op(step, *KEEPING)
+        or (is_op(step, "apply") and step.inputs[-1] in fitted and not _is_scaling(step))
+        for step in steps
+    )
+
+
+def _changing_step(visit: Visit) -> Node | None:
+    for node in (each.node for each in visit.path()):
+        is_by_number = is_op(node, *ARITHMETIC) and isinstance(node.inputs[-1], Constant)
+        if is_by_number or is_op(node, *RESCALING, *CLEANING) or _is_scaling(node):
+            return node
+    return None
+
+
+def _finding(scene: Scene, holdout: Holdout, visit: Visit, step: Node) -> Finding:
+    assert holdout.testing is not None
+    held, span = holdout.held.name, holdout.testing.sink.span
+    rows = f"`{held}`" if held else "the predicted rows"
+    return Finding(
+        "definition-mismatch",
+        "warning",
+        f"{feature_of(visit)} goes through {scene.quote(step.span)} in training, but reaches the "
+        f"model without it for {rows}",
+        f"Put {rows} through the same step. A Pipeline does that for every call.",
+        span,
+        (
+            Step(step.span, "changed for training here"),
+            holdout.training.end,
+            Step(span, "predicted here"),
+        ),
+    )
