@@ -135,7 +135,8 @@ def _across_entities(scene: Scene, reading: Reading) -> Iterator[Finding]:
     for at, window in enumerate(reading.windows):
         if window.function != "shift" or window.partition or window.reach.last >= 0:
             continue
-        inner = next((w for w in reading.windows[at + 1 :] if w.partition), None)
+        earlier = (w for w in reading.windows[at + 1 :] if w.function not in FILLS)
+        inner = next((w for w in earlier if w.partition), None)
         entity = (inner and _group_names(inner)) or _sorted_by_entity(window)
         if (
             entity

@@ -236,6 +236,7 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
         holdout.side is not None
         or holdout.testing is None
         or getattr(holdout.testing.sink, "internal", False)
+        or getattr(holdout.testing.sink, "is_part", False)
     ):
         return
     # A sequence model's held-out slice starts early on purpose, to fill its first window.

@@ -46,7 +46,7 @@ def _judged(scene: Scene, decision: Decision) -> Iterator[Finding]:
         decision.is_glance and (bool(later) or not _is_headline(scene, decision))
     )
     if not later:
-        is_final = decision.is_reported or _is_test(rows)
+        is_final = decision.is_reported or (_is_test(rows) and _is_acted_on(scene, decision))
         is_slight |= not is_final or any(
             role_of(each.held.name) == "test" and each.testing and not each.is_scored
             for each in others
@@ -72,6 +72,14 @@ def _is_headline(scene: Scene, decision: Decision) -> bool:
         and other.predictions == decision.predictions
         for other in scene.graph.decisions
     )
+
+
+def _is_acted_on(scene: Scene, decision: Decision) -> bool:
+    """Whether the winner may be more than a name that is printed under the scores."""
+    graph = scene.graph
+    is_kept = any(model.is_saved for model in graph.models)
+    is_applied = any(each.scored_at is None for each in graph.predictions)
+    return decision.is_used or is_kept or is_applied or not graph.is_script
 
 
 def _later_scores(scene: Scene, decision: Decision, rows: Rows, model: Model) -> list[Span]:
@@ -135,6 +143,7 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
         and each.rows
         and held_side(each.rows)
         and not overlap(each.rows.pieces, seen)
+        and not tables_behind(each.rows).isdisjoint(piece.table.identity for piece in seen)
         for each, _ in scene.graph.scores
     )
 

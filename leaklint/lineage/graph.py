@@ -44,6 +44,7 @@ class Prediction(Node):
     measured: bool = False  # a metric was taken, and not just a residual
     served: bool = False  # made for a request, or by a loaded model with no score
     by_position: bool = False  # its features came as a list, without their names
+    is_part: bool = False  # of the predictions that one call made
     internal: bool = False  # made inside a search or a fit, to steer it
 
 
@@ -69,6 +70,7 @@ class Decision:
     what: str
     after: int
     is_kept: bool = False  # the code keeps the winner or its score, and does not just show it
+    depth: int = 0  # how many loops are still running once it is made
     is_plotted: bool = False
     is_used: bool = False  # it is seen to set a model or a threshold
     is_reported: bool = False  # a score that took part is printed once the choice is made

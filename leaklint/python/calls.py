@@ -372,6 +372,7 @@ def unknown_call(
         return Deferred(
             lambda frame: combine(name, [resolve(v, frame) for v in values], span, True)
         )
+    scoring.note_printed(run, values)  # or logged
     if (text := next(filter(is_query, values), None)) is not None:
         return invoke(Call(run, RUNS_QUERY, [text], {}, span))
     tables = [data for value in values for data in data_in(value, 1) if data.columns]

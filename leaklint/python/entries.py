@@ -20,7 +20,7 @@ from leaklint.workspace import Workspace
 
 ROUTES = frozenset(["route", "get", "post", "put", "api_view", "api", "websocket", "callback"])
 HANDLERS = frozenset(["lambda_handler", "predict_fn", "input_fn"])
-OPEN_CALL: dict[str, Value] = {"**": None}  # every parameter is unknown, or has a real default
+OPEN_CALL: dict[str, Value] = {"**": True}  # every parameter is unknown, or has a real default
 
 
 @dataclass(slots=True)

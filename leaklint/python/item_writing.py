@@ -30,6 +30,7 @@ from leaklint.python.values import (
     Bounds,
     Data,
     Entries,
+    External,
     Indexer,
     Items,
     Unknown,
@@ -73,7 +74,9 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
         elif owner.shape == "column" and not owner.one_row:
             write(owner, key, Bounds(), value, span)
         else:
-            is_default = isinstance(value, CONSTANTS) and any(not c.is_loop for c in run.conditions)
+            is_default = isinstance(value, (*CONSTANTS, External)) and any(
+                not c.is_loop for c in run.conditions
+            )
             if is_default and not owner.one_row and isinstance(key, str) and key in owner.columns:
                 return  # a stand-in, for when the column is missing
             rows = owner.rows if owner.library == "records" else None

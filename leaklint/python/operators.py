@@ -24,7 +24,7 @@ from leaklint.python.conversion import (
 from leaklint.python.selection import unsure, without_names
 from leaklint.python.state import MISSING, Run
 from leaklint.python.strings import interpolate, joined
-from leaklint.python.subsets import complement, on, reworked, stack
+from leaklint.python.subsets import among, complement, on, reworked, stack
 from leaklint.python.values import (
     CONSTANTS,
     AnyColumn,
@@ -237,6 +237,14 @@ def _test(op: str, left: Value, right: Value, span: Span) -> Value:
     else:
         right = next(data_in(right, 0), right) if getattr(right, "by_key", False) else right
         answer = _contains(right, left)
+        if (
+            isinstance(left, Data)
+            and isinstance(right, Data)
+            and left.one_row
+            and left.shape == right.shape == "index"
+        ):
+            found = among(left, right, span)
+            return found if op == "in" else combine("not", [found], span)
         if any(
             isinstance(side, Data) and side.one_row for side in (known(left), known(right))
         ) and not _is_field_test(left, right):

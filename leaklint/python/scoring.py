@@ -66,7 +66,9 @@ def _part(run: Run, whole: Prediction, rows: Rows | None) -> Prediction:
     if not covers(made.pieces, rows.pieces) or covers(rows.pieces, made.pieces):
         return whole
     if whole not in rows.derived:
-        rows.derived[whole] = part = replace(whole, rows=rows, scored_at=None, measured=False)
+        rows.derived[whole] = part = replace(
+            whole, rows=rows, scored_at=None, measured=False, is_part=True
+        )
         run.graph.predictions.append(part)
         if whole in run.predictors:
             run.predictors[part] = run.predictors[whole]
@@ -85,7 +87,7 @@ def note_unseen_model(run: Run, values: Iterable[Value], span: Span) -> None:
             return
 
 
-def score(run: Run, values: list[Value], span: Span, is_gain: bool = False) -> Value:
+def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
     """Compare predictions with the truth, both among `values`."""
     values = [known(value) for value in values]
     predictions = _scored_part(run, values)
@@ -112,7 +114,7 @@ def score(run: Run, values: list[Value], span: Span, is_gain: bool = False) -> V
         for node in settled(value).values()
     ]
     inputs = (*predictions, *truths)
-    function = "gain" if is_gain else "score"
+    function = "gain" if metric.endswith("score") else "table" if "matrix" in metric else "score"
     return scalar(
         Statistic(span=span, inputs=inputs, function=function, learned_from=rows, kind="score")
     )
@@ -138,10 +140,20 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
                 prediction.rows = prediction.rows or (right if ours else left).rows
 
 
-def decide(run: Run, values: Iterable[Value], what: str, span: Span, is_kept: bool) -> None:
+def decide(
+    run: Run,
+    values: Iterable[Value],
+    what: str,
+    span: Span,
+    is_kept: bool,
+    is_running: bool = False,
+) -> None:
+    """A running choice, such as the best so far, is made only when its loop ends."""
     if not run.graph.predictions:
         return
-    inputs = [node for each in scores_in(values) for node in each.inputs]
+    inputs = [
+        node for each in scores_in(values) if each.function != "table" for node in each.inputs
+    ]
     if predictions := tuple(nearby(inputs, Prediction)):
         after = len(run.graph.scores)
         run.graph.decisions.append(
@@ -151,6 +163,7 @@ def decide(run: Run, values: Iterable[Value], what: str, span: Span, is_kept: bo
                 what=what,
                 after=after,
                 is_kept=is_kept,
+                depth=max(run.depth - is_running, 0),
             )
         )
 
@@ -181,11 +194,11 @@ def note_use(run: Run, values: Iterable[Value]) -> None:
 
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
-    if not run.graph.decisions or run.repeats > 1 or run.loops:
+    if not run.graph.decisions:
         return
     shown = set(nearby([node for each in scores_in(values) for node in each.inputs], Prediction))
     best = {each.span for each in nearby(_nodes(values), Map) if each.op in ("max", "min")}
-    for decision in run.graph.decisions if shown else ():
+    for decision in (d for d in run.graph.decisions if shown and run.depth <= d.depth):
         decision.is_reported |= not shown.isdisjoint(decision.predictions)
         decision.is_quoted |= decision.span in best
 

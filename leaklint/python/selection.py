@@ -136,8 +136,14 @@ def _among_labels(data: Data, names: Value) -> Data:
         is_op(n, "labels") and n.rows is None for n in steps
     ):
         return data
+    summary = next((n for n in steps if getattr(n, "learned_from", None) is data.rows), None)
+    if summary is None:
+        return data
     read = {node.span for node in steps}
-    unread = [name for name in names_of(data) if data.columns[name].span not in read]
+    spans = {name: data.columns[name].span for name in names_of(data)}
+    unread = [
+        name for name, at in spans.items() if at not in read and at.order < summary.span.order
+    ]
     return drop(data, Items([*unread]), steps[0].span)
 
 

@@ -93,6 +93,7 @@ class Run(ABC):
         self.stack: list[ir.Function] = []
         self.seed: str | None = None
         self.draws = 0  # since that seed was set
+        self.depth = 0  # of the running loops
         self.repeats = 1  # how many times the enclosing loops were unrolled
         self.modules: dict[str, Module] = {}
         self.files: dict[str, Value] = {}  # what each file holds, by its name

@@ -163,7 +163,7 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
         )
         and _keeps_something(statement.body)
     ):
-        scoring.decide(run, [test], BEST, run.span(comparison), is_kept=True)
+        scoring.decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)
 
 
 def _if(run: Run, statement: ir.If) -> Jump:
@@ -229,6 +229,7 @@ def _loop(run: Run, statement: ir.Loop) -> Jump:
     depth, repeats = len(run.conditions), run.repeats
     count = len(source.items) if isinstance(source, Items | Entries) else 1 if is_sample else 4
     run.repeats *= max(count, 1)
+    run.depth += 1
     jump, loop = None, Turns(within_row=is_within_row(source))
     models, fitted = len(run.graph.models), len(run.journal.fitted)
     try:
@@ -245,7 +246,7 @@ def _loop(run: Run, statement: ir.Loop) -> Jump:
             if jump in ("break", "return", "raise"):
                 break
     finally:
-        run.repeats = repeats
+        run.repeats, run.depth = repeats, run.depth - 1
         loop.end()
     if loop.samples and len(run.graph.models) == models:
         # A step that is fitted anew to each row or file learns nothing from the others.

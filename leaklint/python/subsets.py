@@ -189,6 +189,12 @@ def where(rows: Rows, mask: Data, span: Span) -> Rows:
     return filtered(rows, predicate, span)
 
 
+def among(index: Data, chosen: Data, span: Span) -> Data:
+    """A mask of the rows that another index holds."""
+    rows = Map(span=span, rows=chosen.rows, op="index")
+    return index.like({"": Map(span=span, inputs=(rows,), op="among")}, "column")
+
+
 def _stack_under(rows: Rows) -> Stacked | None:
     *_, root = lineage_of(rows)
     if isinstance(root, Stacked) and not overlap(root.parts[0].pieces, root.parts[-1].pieces):

@@ -14,6 +14,7 @@ from leaklint.lineage import vocabulary
 from leaklint.lineage.feature_code import is_feature_name
 from leaklint.lineage.graph import Model
 from leaklint.lineage.names import role_of
+from leaklint.lineage.predicates import origin
 
 
 def verdicts(setting: Setting) -> Iterator[Verdict]:
@@ -231,7 +232,9 @@ def _only_carries_keys(setting: Setting, use: Use, summary: Summary) -> bool:
     own_keys = [key for key in summary.keys if key.place == use.place]
     if not own_keys or not is_prediction_table:
         return False
-    if use.columns and set(use.columns) <= {k.name for k in own_keys if _is_anchor(setting, k)}:
+    keys = {origin(key) for key in getattr(summary.node, "keys", ())}
+    times = {key.name for key in own_keys if _is_anchor(setting, key)}
+    if use.columns and all(name in times and node in keys for name, node in use.columns.items()):
         return True
     if summary.is_window:
         return any(setting.tables.is_row_key(key) for key in own_keys)

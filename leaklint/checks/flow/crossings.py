@@ -167,8 +167,12 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     ):
         return True
     label = holdout.training.label
+    is_one_column = len({each.column for each in label.sources} | {None}) == 2 and all(
+        each.column for each in label.sources
+    )
     if (
-        visit.certainty == "unknown"
+        is_one_column
+        and visit.certainty == "unknown"
         and statistic.kind == "encoder"
         and any(each.node in label.nodes for each in visit.path())
     ):

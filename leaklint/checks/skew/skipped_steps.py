@@ -12,6 +12,7 @@ from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import UNNAMED
 from leaklint.lineage.nodes import Constant, Node, Source, Statistic
 from leaklint.lineage.predicates import is_op
+from leaklint.lineage.rows import tables_behind
 
 RESCALING = ("log", "log1p", "log2", "log10", "sqrt")
 ARITHMETIC = ("*", "/", "**")
@@ -24,6 +25,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         training, testing = holdout.training, holdout.testing
         if testing is None or training.severity != "error":
             continue
+        if any(table.origin not in ("file", "table") for table in tables_behind(holdout.held)):
+            continue  # they may have been prepared out of sight
         fitted = {statistic for statistic, _ in training.statistics}
         raw = {
             (v.feature[:1] == UNNAMED or v.feature, _column(v))
@@ -70,7 +73,8 @@ def _is_raw(visit: Visit, fitted: set[Statistic]) -> bool:
 def _changing_step(visit: Visit) -> Node | None:
     for node in (each.node for each in visit.path()):
         is_by_number = is_op(node, *ARITHMETIC) and isinstance(node.inputs[-1], Constant)
-        if is_by_number or is_op(node, *RESCALING, *CLEANING) or _is_scaling(node):
+        is_rescaled = is_by_number or is_op(node, *RESCALING) or _is_scaling(node)
+        if is_op(node, *CLEANING) or (is_rescaled and visit.certainty != "unknown"):
             return node
     return None
 

@@ -300,3 +300,11 @@ def namespace(call: Call) -> Value:
 def own_number(call: Call) -> Value:
     """`enum.auto`: a number that no other line gives."""
     return call.span.line
+
+
+@behaviour
+def field_default(call: Call) -> Value:
+    """What a data class gives a field that is not passed."""
+    if (factory := call.get("default_factory")) is not None:
+        return call.run.call(factory, [], {}, call.span)
+    return call.get("default", call.unknown())

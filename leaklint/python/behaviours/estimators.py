@@ -170,7 +170,7 @@ def score_model(call: Call) -> Value:
         call.run,
         [fitting.predict(call.run, step, data, call.span), labels],
         call.span,
-        call.op == "score",
+        call.op,
     )
 
 
@@ -183,7 +183,7 @@ def metric(call: Call) -> Value:
     values = [known(each) for each in (*call.arguments, *call.keywords.values())]
     if len(values) > 1 and not scoring.predictions_in(values):
         scoring.note_unseen_model(call.run, values, call.span)
-    return scoring.score(call.run, values, call.span, call.op.endswith("_score"))
+    return scoring.score(call.run, values, call.span, call.op)
 
 
 @behaviour

@@ -7,7 +7,6 @@ from typing import Any
 from leaklint.lineage.names import names_results
 from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
-from leaklint.python import scoring
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.rowwise import mark_series, mark_time
 from leaklint.python.columns import column_node, read_table, some_columns
@@ -15,7 +14,7 @@ from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_name, data_in, known, listed
 from leaklint.python.fitting import estimator_of, final_step
 from leaklint.python.operators import copied
-from leaklint.python.scoring import decisions_in
+from leaklint.python.scoring import decisions_in, note_printed
 from leaklint.python.selection import drop, select
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.strings import joined
@@ -157,6 +156,7 @@ def archive(call: Call) -> Value:
 @behaviour
 def save(call: Call) -> Value:
     value, name = call.get("data"), file_name(call.get("path"))
+    note_printed(call.run, [value])
     if isinstance(known(value), Data):
         return write(call)
     call.run.journal.saved.append((value, name or "", call.span))
@@ -234,7 +234,7 @@ def show(call: Call) -> Value:
     shown = call.run.graph.displayed
     values = [*call.arguments, *call.keywords.values()]
     if call.flag("prints"):
-        scoring.note_printed(call.run, values)
+        note_printed(call.run, values)
     for decision in () if call.flag("prints") else decisions_in(call.run, values):
         decision.is_plotted = True
     names = [each for value in values for each in listed(value) if isinstance(each, str)]

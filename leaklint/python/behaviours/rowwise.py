@@ -22,7 +22,7 @@ from leaklint.python.conversion import (
 from leaklint.python.operators import binary, resolve
 from leaklint.python.selection import assign, unsure
 from leaklint.python.state import Call, behaviour
-from leaklint.python.subsets import reworked
+from leaklint.python.subsets import among, reworked
 from leaklint.python.values import (
     CONSTANTS,
     AnyColumn,
@@ -293,8 +293,7 @@ def is_in(call: Call) -> Value:
             call.span,
         )
     if values.shape == "index" and data.shape == "index":
-        chosen = Map(span=call.span, rows=values.rows, op="index")
-        return data.like({"": Map(span=call.span, inputs=(chosen,), op="among")}, "column")
+        return among(data, values, call.span)
     present = values.like(shape="column")
     present.context = Context({"": merged(values, call.span)}, collapses=True)
     found = look_up(aggregate(present, "any", call.span), data, call.span)
