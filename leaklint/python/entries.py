@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from leaklint.lineage.graph import Graph, Problem
+from leaklint.lineage.names import role_of
 from leaklint.lineage.sides import named_side
 from leaklint.lineage.span import Span
-from leaklint.python import calls
+from leaklint.python import calls, ir
 from leaklint.python.attributes import class_member
 from leaklint.python.fitting import final_step
 from leaklint.python.imports import module_at
@@ -20,7 +21,7 @@ from leaklint.workspace import Workspace
 
 ROUTES = frozenset(["route", "get", "post", "put", "api_view", "api", "websocket", "callback"])
 HANDLERS = frozenset(["lambda_handler", "predict_fn", "input_fn"])
-OPEN_CALL: dict[str, Value] = {"**": True}  # every parameter is unknown, or has a real default
+OPEN_CALL: dict[str, Value] = {"**": None}  # every parameter is unknown, or has its default
 
 
 @dataclass(slots=True)
@@ -107,7 +108,15 @@ class Starts:
             or run.workspace.config.matches(run.workspace.config.online_paths, self._path)
             or (is_online and "feature" in f"{self._path} {name}".lower())
         )
-        result = run.call(function, arguments, dict(OPEN_CALL), function.span)
+        # Held-out rows that are optional are still there to be given.
+        optional = {
+            each.name: Unknown(each.name, function.span, "argument")
+            for each in function.definition.parameters
+            if isinstance(each.default, ir.Number)
+            and each.default.value is None
+            and role_of(each.name) == "test"
+        }
+        result = run.call(function, arguments, OPEN_CALL | optional, function.span)
         run.journal.lasting.update(each.name for each in function.definition.parameters)
         run.journal.returned.append((function, result))
         return dict(run.journal.locals)

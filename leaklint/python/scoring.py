@@ -142,7 +142,7 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
 
 def decide(
     run: Run,
-    values: Iterable[Value],
+    values: Sequence[Value],
     what: str,
     span: Span,
     is_kept: bool,
@@ -151,9 +151,10 @@ def decide(
     """A running choice, such as the best so far, is made only when its loop ends."""
     if not run.graph.predictions:
         return
-    inputs = [
-        node for each in scores_in(values) if each.function != "table" for node in each.inputs
-    ]
+    # The largest cell of a confusion matrix is no candidate, but a cost made from its cells is.
+    is_computed = any(each.op in ("+", "*", "/") for each in nearby(_nodes(values), Map))
+    scores = (each for each in scores_in(values) if is_computed or each.function != "table")
+    inputs = [node for each in scores for node in each.inputs]
     if predictions := tuple(nearby(inputs, Prediction)):
         after = len(run.graph.scores)
         run.graph.decisions.append(
@@ -197,7 +198,9 @@ def note_printed(run: Run, values: Sequence[Value]) -> None:
     if not run.graph.decisions:
         return
     shown = set(nearby([node for each in scores_in(values) for node in each.inputs], Prediction))
-    best = {each.span for each in nearby(_nodes(values), Map) if each.op in ("max", "min")}
+    steps = nearby(_nodes(values), Map)
+    best = {each.span for each in steps if each.op in ("max", "min")}
+    best = set() if any(each.opaque for each in steps) else best
     for decision in (d for d in run.graph.decisions if shown and run.depth <= d.depth):
         decision.is_reported |= not shown.isdisjoint(decision.predictions)
         decision.is_quoted |= decision.span in best

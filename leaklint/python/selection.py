@@ -136,8 +136,8 @@ def _among_labels(data: Data, names: Value) -> Data:
         is_op(n, "labels") and n.rows is None for n in steps
     ):
         return data
-    summary = next((n for n in steps if getattr(n, "learned_from", None) is data.rows), None)
-    if summary is None:
+    summary = next((n for n in steps if isinstance(n, Statistic)), None)
+    if summary is None or summary.supervised or summary.learned_from is not data.rows:
         return data
     read = {node.span for node in steps}
     spans = {name: data.columns[name].span for name in names_of(data)}
