@@ -8,7 +8,7 @@ _SUSPECT = re.compile(r"(?:^|=)[ \t]*[%!?]|\?[ \t]*$|^pip3? install ", re.MULTIL
 _NAME = r"[^\W\d][\w.]*"
 _MAGIC = re.compile(
     rf"(?P<indent>[ \t]*)(?P<target>[(\[]?{_NAME}(?:[ \t]*,[ \t]*{_NAME})*[)\]]?[ \t]*=[ \t]*)?"
-    r"(?P<magic>(?:!|%(?=[%\w])|\?|pip3? install )(?:[^\n\\]|\\.?)*"
+    r"(?P<magic>(?:!|%(?= ?[%\w])|\?|pip3? install )(?:[^\n\\]|\\.?)*"
     r"|[\w.*]+(?:\(\))?\?\??[ \t]*(?=\n|\Z))",
     re.DOTALL,
 )

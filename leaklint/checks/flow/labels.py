@@ -68,7 +68,7 @@ def _same_row(node: Node) -> list[Node]:
         fresh = [earlier for earlier in dict.fromkeys(_row_inputs(each)) if earlier not in seen]
         seen.update(fresh)
         found += fresh
-    return found
+    return found[:MOST_LABEL_NODES]
 
 
 def _key(node: Node) -> object:
@@ -86,7 +86,7 @@ class Label:
         self.joins: set[Join] = set()  # those that bring it to its rows
         for node in nodes:
             self._add_own(node)
-            self._add_ingredients(node)
+        self._add_ingredients(nodes)
 
     def __bool__(self) -> bool:
         return bool(self.nodes)
@@ -107,8 +107,8 @@ class Label:
         self.nodes.update(each for each in steps if each in carriers or each is node)
         self.sources += [each for each in steps if isinstance(each, Source)]
 
-    def _add_ingredients(self, node: Node) -> None:
-        for visit in walk({"": node}, None):
+    def _add_ingredients(self, nodes: Sequence[Node]) -> None:
+        for visit in walk({str(at): node for at, node in enumerate(nodes)}, None):
             found = visit.node
             if isinstance(found, Lookup) and visit.outer is None:
                 self.joins.add(found.join)
