@@ -8,6 +8,8 @@ from leaklint.checks.flow.scene import Scene, name_of
 from leaklint.findings import Finding
 from leaklint.lineage.nodes import Node, Source, ancestry
 
+OF_ONE_COLUMN = ("skew", "kurtosis")
+
 
 def check(scene: Scene) -> Iterator[Finding]:
     for each in crossings(scene):
@@ -20,7 +22,9 @@ def check(scene: Scene) -> Iterator[Finding]:
             statistic.supervised
             or is_by_class(statistic, training.label)
             or (
-                training.label.feeds(statistic) and not all(map(_is_every_column, statistic.inputs))
+                training.label.feeds(statistic)
+                and statistic.function not in OF_ONE_COLUMN
+                and not all(map(_is_every_column, statistic.inputs))
             )
         )
         yield each.finding(

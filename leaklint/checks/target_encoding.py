@@ -71,9 +71,10 @@ def _finding(scene: Scene, use: Use, statistic: Statistic, visit: Visit) -> Find
     # In a pipeline one call fits, applies and trains, and the step is what must change.
     is_step = statistic.span == use.sink.span
     span = statistic.made_at if is_step and statistic.made_at else statistic.span
+    is_guess = use.label.feeds(statistic) and not use.label.feeds(statistic, surely=True)
     return Finding(
         "target-encoding",
-        "warning" if visit.certainty == "unknown" else use.severity,
+        "note" if is_guess else "warning" if visit.certainty == "unknown" else use.severity,
         f"{feature_of(visit)} is computed from the label{use.label.name} of {group}, and each "
         "training row's own label is among them",
         f"Encode {keys or feature_of(visit)} out of fold, giving each row of "

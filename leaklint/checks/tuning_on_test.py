@@ -37,27 +37,29 @@ def _judged(scene: Scene, decision: Decision) -> Iterator[Finding]:
     later = _later_scores(scene, decision, rows, held[0].model)
     side = held_side(rows)
     is_folds = side is not None and side.split.folds
-    if not later and (is_folds or _is_backtest(rows)):
+    if not later and (_is_backtest(rows) or is_folds):
         return
     if not (later or decision.is_kept or decision.is_reported):
         return
-    # Choosing by folds overstates a score very little.
-    is_slight = (decision.what != STOPPING and is_folds) or (
-        decision.is_glance and (bool(later) or not _is_headline(scene, decision))
-    )
+    is_slight = decision.is_glance and (bool(later) or not _is_headline(scene, decision))
+    is_among_kinds = len({each.model.name for each in held}) > 1
+    # A loop takes the same scores again; the first new one is the winner's.
+    before = {span for _, span in scene.graph.scores[: decision.after]}
+    is_rescored = decision.what == SETTINGS or not before.issuperset(later)
+    is_by_folds = is_folds and decision.what != STOPPING
+    # The best of a few kinds of model, or of the folds themselves, overstates very little.
+    is_slight |= is_by_folds and (is_among_kinds or decision.is_glance or not is_rescored)
     if not later:
         is_final = decision.is_reported or (_is_test(rows) and _is_acted_on(scene, decision))
         is_slight |= not is_final or any(
             role_of(each.held.name) == "test" and each.testing and not each.is_scored
             for each in others
         )
-    # A loop takes the same scores again; the first new one is the winner's.
-    before = {span for _, span in scene.graph.scores[: decision.after]}
     final = next((span for span in later if span not in before), (later or [decision.span])[-1])
     is_sure = (_is_test(rows) and not decision.is_glance) or (
         decision.what != STOPPING and bool(later)
     )
-    is_among_kinds = len({each.model.name for each in held}) > 1
+    is_sure &= not is_by_folds
     severity: Severity = (
         "note" if is_slight else "error" if is_sure and not is_among_kinds else "warning"
     )
@@ -157,7 +159,7 @@ def _searches(scene: Scene) -> Iterator[Finding]:
             continue
         if prediction.internal and side.split.folds:
             searched.append(prediction)
-        elif not side.split.folds and _is_held_out(prediction):
+        elif _is_held_out(prediction) and not prediction.internal:
             for search in searched:
                 is_same = search.model.name == prediction.model.name
                 folds = held_side(search.rows) if search.rows else None
@@ -168,7 +170,8 @@ def _searches(scene: Scene) -> Iterator[Finding]:
                     and not is_resampled(prediction.rows)
                     and not scene.has_clean_score(folds.parent)
                 ):
-                    yield _finding(scene, search.span, SETTINGS, prediction.rows, span, "error")
+                    severity: Severity = "warning" if side.split.folds else "error"
+                    yield _finding(scene, search.span, SETTINGS, prediction.rows, span, severity)
 
 
 def _finding(

@@ -69,8 +69,10 @@ def call(
         name = function.name.rpartition(".")[2]
         return method(run, arguments[0], name, arguments[1:], keywords, span)
     if isinstance(function, Function):
-        made = _made(run)
+        made, scores = _made(run), len(run.graph.scores)
         result = _run_function(run, function, arguments, keywords, span)
+        if made == _made(run) and scores == len(run.graph.scores) and made[1]:
+            result = hand_written.of_metric(run, [*arguments, *keywords.values()], result, span)
         if function.owner is None and made == _made(run):
             return hand_written.of_function(run, function.definition.name, arguments, result, span)
         return result

@@ -1,6 +1,6 @@
 """Row-wise maps, aggregates, windows and lookups on data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
@@ -123,13 +123,17 @@ def combine(op: str, values: Sequence[Value], span: Span, opaque: bool = False) 
     return result
 
 
-def nearby(nodes: Sequence[Node], kind: type[Kind]) -> list[Kind]:
+def nearby(
+    nodes: Sequence[Node], kind: type[Kind], stop: Callable[[Node], bool] | None = None
+) -> list[Kind]:
     """Return the nodes of a kind that these values were made from a few steps ago."""
     found: list[Kind] = []
     level = dict.fromkeys(nodes)
     for _ in range(NEARBY):
         found += [node for node in level if isinstance(node, kind)]
-        level = {i: None for n in level if not isinstance(n, Statistic) for i in n.inputs[:24]}
+        passed = (n for n in level if not isinstance(n, Statistic) and not (stop and stop(n)))
+        if not (level := {i: None for n in passed for i in n.inputs[:24]}):
+            break
     return found
 
 

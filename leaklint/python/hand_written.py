@@ -1,10 +1,11 @@
 """Models that the project writes itself. With no library in sight, only their names tell."""
 
 from leaklint.lineage.names import names_a_fit, names_a_score, words
+from leaklint.lineage.nodes import plain
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import fields_at
-from leaklint.python.conversion import data_in, known, listed
+from leaklint.python.conversion import data_in, known, listed, only_node
 from leaklint.python.fitting import estimator_of, predict_with, table, train
 from leaklint.python.state import Run
 from leaklint.python.subsets import align
@@ -54,3 +55,15 @@ def of_function(run: Run, name: str, arguments: list[Value], result: Value, span
     elif model is not None and names_a_score(name):
         return scoring.score(run, [predict_with(run, model, data, span), labels], span)
     return result
+
+
+def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Value:
+    """A function that makes one number of predictions and their rows' labels scores them."""
+    given = [each for each in map(known, arguments) if isinstance(each, Data) and each.rows]
+    predictions = scoring.predictions_in(given)
+    is_number = isinstance(result, Data) and (result.rows is None or result.one_row)
+    if len(given) != 2 or len(predictions) != 1 or not is_number:
+        return result
+    labels = {plain(each) for each in predictions[0].model.labels}
+    is_scored = any(only_node(each) in labels for each in given)
+    return scoring.score(run, [*given], span) if is_scored else result

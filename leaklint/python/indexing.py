@@ -111,6 +111,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
         return _step(owner, key)
     if isinstance(owner, External) and (spec := run.library.function(owner.name)) is not None:
         return run.call(owner, [key], {}, span) if spec.options.get("brackets") else owner
+    if isinstance(owner, str) and isinstance(key, int) and not is_symbolic(owner):
+        return owner[key:][:1]
     if isinstance(owner, str) and isinstance(key, Bounds) and not is_symbolic(owner):
         ends: tuple[Any, ...] = (key.lower, key.upper, key.step or None)
         if all(isinstance(end, int | None) for end in ends):
@@ -144,6 +146,9 @@ def _of_items(items: Items, key: Value, span: Span) -> Value:
         ends: tuple[Any, ...] = (key.lower, key.upper, key.step or None)
         if is_exact and all(isinstance(end, int | None) for end in ends):
             return Items(values[slice(*ends)], items.kind)
+        if items.open and any(each.rows for each in data_in(items)):
+            cut = Map(span=span, inputs=tuple(as_node(end, span) for end in ends), op="index")
+            return map_data(items, partial(_some_blocks, cut=cut))
         return Items([selection.unsure(each) for each in values], items.kind, items.open)
     if isinstance(key, int) and is_exact and -len(values) <= key < len(values):
         return values[key]
@@ -156,6 +161,11 @@ def _of_items(items: Items, key: Value, span: Span) -> Value:
     if not values or isinstance(values[0], CONSTANTS):
         return combine("pick", [key], span) if isinstance(key, Data) else Unknown("", span)
     return values[-1]
+
+
+def _some_blocks(block: Data, cut: Map) -> Data:
+    """A slice of a list with a block of rows for each turn of a loop holds only some turns'."""
+    return subsets.on(block, block.rows and subsets.unknown_rows(block.rows, cut, cut.span))
 
 
 def some_names(names: Items, choice: Value, span: Span) -> Items:
@@ -336,7 +346,7 @@ def take_rows(data: Data, key: Value, span: Span, by_label: bool = False) -> Dat
     if is_mask(key):
         if key.shape == "frame" and data.shape == "frame" and len(key.columns) > 1:
             return combine("if", [key, data], span)
-        return subsets.on(data, subsets.where(data.rows, key, span))
+        return subsets.on(data, subsets.where(data.rows, key, span, data.shape != "frame"))
     if is_grouped(data.rows) and not is_grouped(key.rows):
         return look_up(data, key, span, is_whole=data.shape == "frame" and data.library == "pandas")
     if key.shape == "index":

@@ -101,7 +101,8 @@ def write(frame: Data, row_key: Value, column_key: Value, value: Value, span: Sp
     if not is_everything(row_key):
         if frame.rows is None:
             frame.rows = getattr(row_key, "rows", None) or data.rows
-        rows = take_rows(frame, row_key, span).rows
+        is_mask_given = isinstance(row_key, Data) and is_mask(row_key)
+        rows = take_rows(frame.like(shape="column") if is_mask_given else frame, row_key, span).rows
         data = subsets.laid_over(data, rows, span)
         if isinstance(row_key, Data) and row_key.rows is not None and is_mask(row_key):
             data = combine("if", [row_key, data], span)

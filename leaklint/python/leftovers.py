@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from leaklint import sql
 from leaklint.lineage.feature_code import is_feature_path
-from leaklint.lineage.graph import SERVED, Model, Prediction, Stored, Unsaved
+from leaklint.lineage.graph import SERVED, SETTINGS, Model, Prediction, Stored, Unsaved
 from leaklint.lineage.names import role_of, without_role
 from leaklint.lineage.nodes import Node, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
@@ -23,6 +23,12 @@ DEEPEST_ARTEFACT = 4
 def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
     journal = run.journal
     run.graph.label_names, run.graph.is_script = set(run.label_names), is_top_level
+    if (
+        journal.is_trial
+        and not is_top_level
+        and all(d.what != SETTINGS for d in run.graph.decisions)
+    ):
+        run.graph.decisions.clear()  # what an objective decides is part of its search
     run_idle_queries(run, [*variables.values(), *(value for _, value in journal.returned)])
     names = {id(data): name for name, value in variables.items() for data in _tables(value, 0)}
     exported = [*journal.written, *journal.handed_on] + [

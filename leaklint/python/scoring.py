@@ -193,11 +193,19 @@ def note_use(run: Run, values: Iterable[Value]) -> None:
         decision.is_used = True
 
 
+def _is_position(node: Node) -> bool:
+    """Where the best score stands tells which setting won, and not the score."""
+    return getattr(node, "op", "").startswith(("arg", "nanarg", "idx", "position"))
+
+
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
     if not run.graph.decisions:
         return
-    shown = set(nearby([node for each in scores_in(values) for node in each.inputs], Prediction))
+    scores = nearby(_nodes(values), Statistic, stop=_is_position)
+    shown = set(
+        nearby([n for each in scores if each.kind == "score" for n in each.inputs], Prediction)
+    )
     steps = nearby(_nodes(values), Map)
     best = {each.span for each in steps if each.op in ("max", "min")}
     best = set() if any(each.opaque for each in steps) else best

@@ -73,7 +73,8 @@ def column_names(data: Data) -> Items:
 def without_names(items: Sequence[Value], removed: Sequence[Value]) -> list[Value]:
     names = [name for name in map(as_name, removed) if name and not isinstance(name, AnyColumn)]
     sure = [name for name in names if not isinstance(name, Perhaps)]
-    is_vague = len(names) < len(removed) or any(_is_vague(each) for each in removed)
+    others = [each for each in removed if isinstance(each, AnyColumn)]
+    is_vague = len(names) + len(others) < len(removed) or any(map(_is_vague, removed))
     kept = [
         any_column(item, item, sure, "unknown" if any(map(is_symbolic, sure)) else "exact")
         if isinstance(item, AnyColumn)
@@ -81,7 +82,10 @@ def without_names(items: Sequence[Value], removed: Sequence[Value]) -> list[Valu
         for item in items
         if isinstance(item, AnyColumn) or as_name(item) not in sure
     ]
-    return [unsure(item) for item in kept] if is_vague else kept
+    return [
+        unsure(item) if is_vague or any(item not in each.excluded for each in others) else item
+        for item in kept
+    ]
 
 
 def _is_vague(item: Value) -> bool:

@@ -70,6 +70,7 @@ class Journal:
     steps: int = 0
     runs: dict[ir.Function, int] = field(default_factory=dict)
     serving: bool = False
+    is_trial: bool = False
     handed_on: list[tuple[str, Data, Span]] = field(default_factory=list)  # to unknown code
     written: list[tuple[str, Data, Span]] = field(default_factory=list)
     saved: list[tuple[Value, str, Span]] = field(default_factory=list)

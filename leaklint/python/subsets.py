@@ -163,8 +163,8 @@ def negated(node: Node) -> Node:
     return Map(span=node.span, rows=node.rows, inputs=(node,), op="not")
 
 
-def where(rows: Rows, mask: Data, span: Span) -> Rows:
-    """Return the rows for which a mask holds."""
+def where(rows: Rows, mask: Data, span: Span, finds_gaps: bool = False) -> Rows:
+    """Return the rows for which a mask holds. Gaps to be filled may be in any part of a stack."""
     predicate = plain(merged(mask, span))
     wanted, test = True, predicate
     while _op(test) == "not":
@@ -182,7 +182,8 @@ def where(rows: Rows, mask: Data, span: Span) -> Rows:
         )
     if _op(test) == "among" and (chosen := test.inputs[0].rows) is not None:
         return portion(rows, chosen, span) if wanted else complement(rows, chosen, span)
-    if (parts := _flagged_parts(rows, test, wanted)) is not None:
+    is_gap = finds_gaps and wanted and _op(test) == "isnull"
+    if not is_gap and (parts := _flagged_parts(rows, test, wanted)) is not None:
         return portion(rows, parts, span)
     if mask.rows is not None and disjoint(mask.rows.pieces, rows.pieces):
         return portion(rows, filtered(mask.rows, predicate, span), span)

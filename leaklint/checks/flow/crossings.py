@@ -188,7 +188,7 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     keys = key_names(statistic)
     if any(not keys.isdisjoint(cut.basis) for cut in holdout.cuts):
         return True
-    is_earliest = statistic.function == "min" and reads_only(statistic, vocabulary.is_period)
+    is_earliest = statistic.function == "min" and reads_only(statistic, vocabulary.is_ordering)
     if is_earliest and holdout.is_by_order:
         return True  # later rows cannot change it
     for step in lineage_of(holdout.held):

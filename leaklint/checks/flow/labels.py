@@ -143,8 +143,8 @@ class Label:
     def is_ingredient(self, node: Node) -> bool:
         return _is_among(node, self.ingredients)
 
-    def feeds(self, statistic: Statistic | Window) -> bool:
-        """Whether a statistic is one of the label."""
+    def feeds(self, statistic: Statistic | Window, *, surely: bool = False) -> bool:
+        """Whether a statistic is one of the label, which an unknown selection may have left out."""
         if getattr(statistic, "supervised", False):
             return True
         pending, seen = list(statistic.inputs), set(statistic.inputs)
@@ -152,7 +152,7 @@ class Label:
             node = pending.pop()
             if self.is_own(node):
                 return True
-            if not is_op(node, "isnull", "notnull"):
+            if not is_op(node, "isnull", "notnull") and not (surely and is_op(node, "maybe")):
                 fresh = [each for each in _carried(node) if each not in seen]
                 seen.update(fresh)
                 pending += fresh

@@ -12,6 +12,7 @@ from leaklint.python.behaviours.rowwise import as_list
 from leaklint.python.behaviours.splitting import positions
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_data, as_name, data_in, field_of, known, only_node, scalar
+from leaklint.python.imports import external
 from leaklint.python.indexing import set_entry
 from leaklint.python.iteration import counter, is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, truth
@@ -308,3 +309,10 @@ def field_default(call: Call) -> Value:
     if (factory := call.get("default_factory")) is not None:
         return call.run.call(factory, [], {}, call.span)
     return call.get("default", call.unknown())
+
+
+@behaviour
+def import_(call: Call) -> Value:
+    name = call.get("data")
+    is_known = isinstance(name, str) and not is_symbolic(name)
+    return external(call.run, str(name), call.span) if is_known else call.unknown()

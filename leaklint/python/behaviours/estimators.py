@@ -290,3 +290,10 @@ def add_input(call: Call) -> Value:
     model = estimator_of(call.arguments[0], call.span)
     model.settings["columns"] = Items([*listed(model.settings.get("columns")), call.get("name")])
     return model
+
+
+@behaviour
+def suggest(call: Call) -> Value:
+    """Only a search's objective asks a trial for its settings."""
+    call.run.journal.is_trial = True
+    return call.unknown()

@@ -4,8 +4,8 @@ import posixpath
 from dataclasses import replace
 from typing import Any
 
-from leaklint.lineage.names import names_results
-from leaklint.lineage.rows import Table, is_grouped
+from leaklint.lineage.names import names_results, role_of
+from leaklint.lineage.rows import Role, Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.rowwise import mark_series, mark_time
@@ -38,6 +38,11 @@ def file_name(path: Value) -> str | None:
     return posixpath.basename(text.replace("\\", "/").rstrip("/")) or None
 
 
+def _folder_role(path: Value) -> Role | None:
+    """`train/rows.csv` and `val/rows.csv` are two files."""
+    return role_of(posixpath.basename(posixpath.dirname(path))) if isinstance(path, str) else None
+
+
 def _stored(run: Run, path: Value) -> Value:
     name = file_name(path)
     if name is not None and name not in run.files and not is_symbolic(name):
@@ -46,6 +51,10 @@ def _stored(run: Run, path: Value) -> Value:
             "/" not in path.removeprefix("./") or "input/" in path
         )
         run.run_writer_of(name, is_local)
+    if (role := _folder_role(path)) and any(
+        f"{each}/{name}" in run.files for each in ("train", "test")
+    ):
+        return run.files.get(f"{role}/{name}")
     return run.files.get(name or "") or run.views.get((name or "").lower())
 
 
@@ -139,6 +148,8 @@ def write(call: Call) -> Value:
         if call.keywords.get("index") is not False:
             stored.columns = {k: n for k, n in stored.index.items() if k} | stored.columns
         call.run.files[name] = stored
+        if role := _folder_role(call.get("path")):
+            call.run.files[f"{role}/{name}"] = stored
     return None
 
 

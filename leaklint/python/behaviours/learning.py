@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from leaklint.lineage.graph import BEST
+from leaklint.lineage.graph import BEST, Prediction
 from leaklint.lineage.nodes import Map, Node, Statistic
 from leaklint.lineage.rows import is_grouped
 from leaklint.python import scoring
@@ -81,7 +81,8 @@ def summary(call: Call) -> Value:
     if isinstance(value, Items) and value.keys:
         data = data.like()
         data.context = Context({"": value.keys[0]})
-    if call.is_across and data.shape != "column":
+    is_blend = call.get("axis") == 0 and isinstance(only_node(data), Prediction)
+    if is_blend or (call.is_across and data.shape != "column"):
         return across(data, call.op, call.span)
     if call.is_across or (call.op.startswith("arg") and scoring.predictions_in([data])):
         return each_column(data, call.op, call.span)

@@ -323,7 +323,11 @@ def fill(call: Call) -> Value:
     data, method = call.data, call.get("method")
     if isinstance(method, str):
         return call.run.method(
-            data, "bfill" if method.startswith("b") else "ffill", [], {}, call.span
+            data,
+            "bfill" if method.startswith("b") else "ffill",
+            [],
+            {"axis": call.get("axis")},
+            call.span,
         )
     value = resolve(call.get("value", call.spec.options.get("value")), data)
     names = call.get("subset")

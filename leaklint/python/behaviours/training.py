@@ -168,9 +168,14 @@ def watch(
         if isinstance(features, Items) and features.kind in ("tuple", "list") and features.items:
             features, _ = unpacked(call.run, features.items[0], None, call.span)
         if any(data.rows for data in data_in(known(features))):
-            last = fitting.predict(call.run, model, table(features, call.span), call.span)
-            for prediction in scoring.predictions_in([last]):
+            rows = table(features, call.span)
+            predicted = fitting.predict(call.run, model, rows, call.span)
+            for prediction in scoring.predictions_in([predicted]):
                 prediction.internal, prediction.scored_at = True, call.span
+            # LightGBM stops by every set but the training one.
+            is_trained = model.model is not None and model.model.rows is rows.rows
+            if not (is_trained and last and model.spec.name.startswith("lightgbm")):
+                last = predicted
     if last is not None and settings.get("epochs") != 1 and _stops_early(dict(settings.items())):
         chosen_on = tuple(scoring.predictions_in([last]))
         graph.decisions.append(
