@@ -153,6 +153,7 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
 def _searches(scene: Scene) -> Iterator[Finding]:
     """A search over all the rows has seen those that a model is scored on afterwards."""
     searched: list[Prediction] = []
+    found: dict[Span, Finding] = {}  # of the searches that lead up to one score, the last
     for prediction, span in scene.graph.scores:
         side = held_side(prediction.rows) if prediction.rows else None
         if side is None or prediction.rows is None:
@@ -171,7 +172,10 @@ def _searches(scene: Scene) -> Iterator[Finding]:
                     and not scene.has_clean_score(folds.parent)
                 ):
                     severity: Severity = "warning" if side.split.folds else "error"
-                    yield _finding(scene, search.span, SETTINGS, prediction.rows, span, severity)
+                    found[span] = _finding(
+                        scene, search.span, SETTINGS, prediction.rows, span, severity
+                    )
+    yield from found.values()
 
 
 def _finding(
