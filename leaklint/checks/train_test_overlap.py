@@ -167,6 +167,7 @@ def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: 
         return False
     is_scored_elsewhere = any(
         each.testing is None
+        and not tables_behind(each.trained).isdisjoint(tables_behind(trained))
         and any(covers(each.held.pieces, r.pieces) for r in scene.graph.passed_on)
         for each in scene.holdouts
     )

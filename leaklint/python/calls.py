@@ -1,5 +1,6 @@
 """Calls: to the project's functions and classes, to described libraries, and to unknown code."""
 
+from leaklint.lineage.names import words
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
 from leaklint.lineage.span import Span
@@ -78,6 +79,12 @@ def call(
         return result
     if isinstance(function, Class):
         return instantiate(run, function, arguments, keywords, span)
+    if (
+        isinstance(function, Instance)
+        and "loss" in words(function.of.name)
+        and scoring.predictions_in(arguments)
+    ):
+        return scoring.score(run, arguments, span)
     if isinstance(function, Instance):
         name = "__call__" if class_member(function.of, "__call__") is not MISSING else "predict"
         return method(run, function, name, arguments, keywords, span)

@@ -252,12 +252,21 @@ def _gives_every_label(visit: Visit) -> bool:
     )
 
 
+def _numbers_categories(statistic: Statistic, visit: Visit) -> bool:
+    """`{value: i for i, value in enumerate(column.unique())}` is a label encoder."""
+    tables = (each.node for each in islice(visit.path(), 4) if is_op(each.node, "lookup"))
+    return statistic.kind == "encoder" and any(
+        getattr(t.inputs[0], "is_counter", False) for t in tables
+    )
+
+
 def _is_slight(
     scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
 ) -> bool:
     if statistic.negligible:
         # Codes that are numbered afresh do not mean what they meant in training.
-        return not (where == "held" and statistic.function == "codes")
+        is_codes = where == "held" and statistic.function == "codes"
+        return not is_codes and not _numbers_categories(statistic, visit)
     if statistic.kind == "summary" and _gives_every_label(visit) and not is_fill_value(visit):
         return True  # only which categories there are is taken from it
     if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):
