@@ -41,9 +41,7 @@ def _in_sample_predictions(use: Use) -> Iterator[Finding]:
             continue  # it is written for some rows only, as a fold's predictions are
         fitted = made.model.rows
         is_own = (
-            fitted
-            and overlap(fitted.pieces, visit.own)
-            and (covers(fitted.pieces, made.rows.pieces) or covers(fitted.pieces, visit.own))
+            fitted and covers(fitted.pieces, made.rows.pieces) and overlap(fitted.pieces, visit.own)
         )
         if is_own and any(use.label.is_own(plain(each)) for each in made.model.labels):
             yield Finding(

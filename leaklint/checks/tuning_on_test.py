@@ -1,6 +1,7 @@
 """The rows that choose a model's settings also give its final score."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from leaklint.checks.flow.scene import Holdout, Scene, held_side
 from leaklint.findings import Finding, Severity, Step
@@ -22,48 +23,79 @@ from leaklint.lineage.span import Span
 
 def check(scene: Scene) -> Iterator[Finding]:
     for decision in scene.graph.decisions:
-        yield from _judged(scene, decision)
+        if (choice := _choice(scene, decision)) is None:
+            continue
+        severity = _of_later_score(choice) if choice.later else _of_winning_score(scene, choice)
+        if severity is not None:
+            final = next(iter((*choice.fresh, *reversed(choice.later))), decision.span)
+            yield _finding(scene, decision.span, decision.what, choice.rows, final, severity)
     yield from _searches(scene)
 
 
-def _judged(scene: Scene, decision: Decision) -> Iterator[Finding]:
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    decision: Decision
+    rows: Rows  # whose score makes it
+    later: list[Span]  # the scores that those rows give afterwards
+    fresh: list[Span]  # the ones among them that are not just the loop's next turn
+    is_among_kinds: bool
+    has_unscored_test: bool
+
+    @property
+    def is_by_folds(self) -> bool:
+        side = held_side(self.rows)
+        return side is not None and side.split.folds
+
+
+def _choice(scene: Scene, decision: Decision) -> _Choice | None:
+    """Return None unless held-out rows make the decision, and no others give a final score."""
     held = [each for each in decision.predictions if _is_held_out(each)]
     rows = held[0].rows if held else None
     if rows is None or _is_another_side_scored(scene, rows, held[0].model):
-        return
+        return None
     others = list(_separate(scene, rows, held[0].model))
     if any(each.is_scored and not _is_validation(scene, each, rows, decision) for each in others):
-        return
+        return None
     later = _later_scores(scene, decision, rows, held[0].model)
-    side = held_side(rows)
-    is_folds = side is not None and side.split.folds
-    if not later and (_is_backtest(rows) or is_folds):
-        return
-    if not (later or decision.is_kept or decision.is_reported):
-        return
-    is_slight = decision.is_glance and (bool(later) or not _is_headline(scene, decision))
-    is_among_kinds = len({each.model.name for each in held}) > 1
-    # A loop takes the same scores again; the first new one is the winner's.
     before = {span for _, span in scene.graph.scores[: decision.after]}
-    is_rescored = decision.what == SETTINGS or not before.issuperset(later)
-    is_by_folds = is_folds and decision.what != STOPPING
-    # The best of a few kinds of model, or of the folds themselves, overstates very little.
-    is_slight |= is_by_folds and (is_among_kinds or decision.is_glance or not is_rescored)
-    if not later:
-        is_final = decision.is_reported or (_is_test(rows) and _is_acted_on(scene, decision))
-        is_slight |= not is_final or any(
-            role_of(each.held.name) == "test" and each.testing and not each.is_scored
-            for each in others
-        )
-    final = next((span for span in later if span not in before), (later or [decision.span])[-1])
-    is_sure = (_is_test(rows) and not decision.is_glance) or (
-        decision.what != STOPPING and bool(later)
+    unscored = (each for each in others if each.testing and not each.is_scored)
+    return _Choice(
+        decision,
+        rows,
+        later,
+        [span for span in later if span not in before],
+        len({each.model.name for each in held}) > 1,
+        any(role_of(each.held.name) == "test" for each in unscored),
     )
-    is_sure &= not is_by_folds
-    severity: Severity = (
-        "note" if is_slight else "error" if is_sure and not is_among_kinds else "warning"
-    )
-    yield _finding(scene, decision.span, decision.what, rows, final, severity)
+
+
+def _of_later_score(choice: _Choice) -> Severity:
+    decision = choice.decision
+    if decision.is_glance:
+        return "note"
+    if choice.is_by_folds and decision.what != STOPPING:
+        # The best of a few kinds of model, or of the folds themselves, overstates very little.
+        is_rescored = decision.what == SETTINGS or bool(choice.fresh)
+        return "warning" if is_rescored and not choice.is_among_kinds else "note"
+    is_sure = _is_test(choice.rows) or decision.what != STOPPING
+    return "error" if is_sure and not choice.is_among_kinds else "warning"
+
+
+def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
+    """Nothing is scored again, so only the winner's own score can be the final one."""
+    decision, is_test = choice.decision, _is_test(choice.rows)
+    if (
+        choice.is_by_folds
+        or _is_backtest(choice.rows)
+        or not (decision.is_kept or decision.is_reported)
+    ):
+        return None
+    is_final = decision.is_reported or (is_test and _is_acted_on(scene, decision))
+    if not is_final or choice.has_unscored_test:
+        return "note"
+    if decision.is_glance:
+        return "warning" if _is_headline(scene, decision) else "note"
+    return "error" if is_test and not choice.is_among_kinds else "warning"
 
 
 def _is_headline(scene: Scene, decision: Decision) -> bool:

@@ -11,10 +11,11 @@ from leaklint.python.behaviours.queries import is_query
 from leaklint.python.columns import column, merged, some_columns
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
+from leaklint.python.decisions import note_printed
 from leaklint.python.item_writing import write_back
+from leaklint.python.label_hints import note_label, note_labels_made
 from leaklint.python.library import Spec, describe
 from leaklint.python.operators import either, resolve
-from leaklint.python.scoring import note_label
 from leaklint.python.state import (
     BEHAVIOURS,
     MISSING,
@@ -338,7 +339,7 @@ def _run_function(
         result = (
             either(value, result, test, span) if is_row_test else either(result, value, None, span)
         )
-    scoring.note_labels_made(run, definition.name, result)
+    note_labels_made(run, definition.name, result)
     return result
 
 
@@ -381,7 +382,7 @@ def unknown_call(
         return Deferred(
             lambda frame: combine(name, [resolve(v, frame) for v in values], span, True)
         )
-    scoring.note_printed(run, values)  # or logged
+    note_printed(run, values)  # or logged
     if (text := next(filter(is_query, values), None)) is not None:
         return invoke(Call(run, RUNS_QUERY, [text], {}, span))
     tables = [data for value in values for data in data_in(value, 1) if data.columns]

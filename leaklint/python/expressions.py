@@ -6,12 +6,13 @@ from typing import Any
 
 from leaklint.lineage.nodes import Certainty, Map
 from leaklint.lineage.span import Span
-from leaklint.python import calls, imports, ir, scoring
+from leaklint.python import calls, imports, ir
 from leaklint.python.accumulation import under_conditions
 from leaklint.python.attributes import get_attribute
 from leaklint.python.columns import fields_at
 from leaklint.python.computing import combine
 from leaklint.python.conversion import as_name, data_in, field_of, known, scalar
+from leaklint.python.decisions import note_printed
 from leaklint.python.indexing import get_item, set_entry
 from leaklint.python.iteration import is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
@@ -57,7 +58,7 @@ def _string(run: Run, expression: ir.String) -> Value:
         value = known(run.evaluate(part))
         if isinstance(value, Data) and value.one_row:
             row_values.append(value)
-        scoring.note_printed(run, [value])
+        note_printed(run, [value])
         fallback = re.sub(r"\W+", "_", code.text[part.start : part.end]).strip("_")
         name = as_name(value)
         pieces.append(

@@ -31,6 +31,7 @@ from leaklint.python.conversion import (
     only_node,
     table_of,
 )
+from leaklint.python.decisions import keep_winner
 from leaklint.python.operators import resolve
 from leaklint.python.state import MISSING, Run
 from leaklint.python.values import (
@@ -71,7 +72,7 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
         return map_data(owner, lambda data: take_rows(data, key, span))
     owner = owner if is_unread_field(owner, key) else known(owner)
     if run.graph.decisions and isinstance(place := split_key(key)[0], int) and place in (0, -1):
-        scoring.keep_winner(run, owner)
+        keep_winner(run, owner)
     if isinstance(owner, Unknown) and owner.origin == "plot":
         for decision in scoring.decisions_in(run, [key]):
             decision.is_plotted = True

@@ -21,6 +21,7 @@ from leaklint.python.conversion import (
     map_data,
     only_node,
 )
+from leaklint.python.decisions import note_printed
 from leaklint.python.selection import unsure, without_names
 from leaklint.python.state import MISSING, Run
 from leaklint.python.strings import interpolate, joined
@@ -154,7 +155,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if op in ("is", "is not", "in", "not in"):
         return _test(op, left, right, span)
     if isinstance(left, str) and op == "%":
-        scoring.note_printed(run, [right])
+        note_printed(run, [right])
         fields = [each for each in data_in(right, 1) if each.one_row]
         return combine("concat", fields, span) if fields else interpolate(left, right)
     if op in ("+", "/") and (isinstance(left, str) or isinstance(right, str)):

@@ -10,11 +10,12 @@ from leaklint.python import imports, ir, scoring
 from leaklint.python.accumulation import accumulate
 from leaklint.python.attributes import BranchAttributes, set_attribute
 from leaklint.python.conversion import as_data, as_key, data_in, field_of, known, only_node
+from leaklint.python.decisions import decide, note_printed
 from leaklint.python.expressions import condition, target_name
 from leaklint.python.item_writing import set_item
 from leaklint.python.iteration import is_within_row, turns, unpack
+from leaklint.python.label_hints import note_label
 from leaklint.python.operators import binary, either, truth
-from leaklint.python.scoring import note_label
 from leaklint.python.selection import drop
 from leaklint.python.state import MISSING, Condition, OutOfBudget, Run
 from leaklint.python.values import Counter, Data, Entries, Instance, Items, Turns, Unknown, Value
@@ -94,7 +95,7 @@ def _assign(run: Run, statement: ir.Assign) -> Jump:
         return _update(run, update)
     value = run.evaluate(statement.value)
     if not statement.targets and isinstance(statement.value, ir.Name):
-        scoring.note_printed(run, [value])  # a notebook shows it
+        note_printed(run, [value])  # a notebook shows it
     for target in statement.targets:
         if isinstance(target, ir.Name):
             bind(run, target, value, NOWHERE)
@@ -163,7 +164,7 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
         )
         and _keeps_something(statement.body)
     ):
-        scoring.decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)
+        decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)
 
 
 def _if(run: Run, statement: ir.If) -> Jump:

@@ -10,6 +10,7 @@ from leaklint.python import scoring
 from leaklint.python.accumulation import under_conditions
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_data, as_name, data_in, field_of, known, listed
+from leaklint.python.decisions import decide, note_printed
 from leaklint.python.indexing import entry, entry_key, set_entry, some_names
 from leaklint.python.iteration import turns
 from leaklint.python.operators import LONGEST_LIST
@@ -121,7 +122,7 @@ def copy_list(call: Call) -> Value:
 
 @behaviour
 def position_of(call: Call) -> Value:
-    scoring.decide(call.run, [call.arguments[0]], BEST, call.span, is_kept=True)
+    decide(call.run, [call.arguments[0]], BEST, call.span, is_kept=True)
     items, item = call.arguments[0], field_of(call.get("item"))
     names = items.items if isinstance(items, Items) and not items.open else []
     if names and isinstance(item, Data) and all(type(name) is str for name in names):
@@ -201,7 +202,7 @@ def format_(call: Call) -> Value:
     template, *values = call.arguments
     assert isinstance(template, str)
     given = Items([*values, *call.keywords.values()])
-    scoring.note_printed(call.run, [given])
+    note_printed(call.run, [given])
     if fields := [each for each in data_in(given, 1) if each.one_row]:
         return combine("concat", fields, call.span)
     return formatted(template, values, call.keywords)

@@ -9,6 +9,7 @@ from leaklint.python.behaviours.splitting import positions
 from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
 from leaklint.python.columns import merged
 from leaklint.python.conversion import as_data, as_name, known, listed, scalar
+from leaklint.python.decisions import decide
 from leaklint.python.fitting import estimator_of, role, table
 from leaklint.python.operators import copied
 from leaklint.python.selection import any_column
@@ -281,7 +282,7 @@ def optimise(call: Call) -> Value:
         call.get("objective"), [Unknown("trial", call.span)], {"**": None}, call.span
     )
     del graph.decisions[decided:]  # what a trial decides is part of the search
-    scoring.decide(call.run, [result], SETTINGS, call.span, is_kept=False)
+    decide(call.run, [result], SETTINGS, call.span, is_kept=False)
     return call.unknown()
 
 

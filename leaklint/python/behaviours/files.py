@@ -12,9 +12,10 @@ from leaklint.python.behaviours.rowwise import mark_series, mark_time
 from leaklint.python.columns import column_node, read_table, some_columns
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_name, data_in, known, listed
+from leaklint.python.decisions import note_printed
 from leaklint.python.fitting import estimator_of, final_step
 from leaklint.python.operators import copied
-from leaklint.python.scoring import decisions_in, note_printed
+from leaklint.python.scoring import decisions_in
 from leaklint.python.selection import drop, select
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.strings import joined

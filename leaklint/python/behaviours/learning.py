@@ -19,6 +19,7 @@ from leaklint.python.conversion import (
     only_node,
     scalar,
 )
+from leaklint.python.decisions import are_gains, decide
 from leaklint.python.fitting import table
 from leaklint.python.iteration import turns
 from leaklint.python.selection import assign, select
@@ -54,9 +55,9 @@ def summary(call: Call) -> Value:
             candidates, _ = turns(call.run, value, "candidate", call.span)
             given = [call.run.call(key, [each], {}, call.span) for each in islice(candidates, 1)]
             merits = given if scoring.scores_in(given) else merits
-        if not (call.op.endswith("min") and call.run.graph.scores and scoring.are_gains(merits)):
+        if not (call.op.endswith("min") and call.run.graph.scores and are_gains(merits)):
             is_kept = call.op not in ("max", "min") or "key" in call.keywords
-            scoring.decide(call.run, merits, BEST, call.span, is_kept)
+            decide(call.run, merits, BEST, call.span, is_kept)
         if isinstance(value, Items) and value.items and isinstance(value.items[0], Items | Entries):
             return value.items[0]
     if call.flag("or_pairwise") and len(call.arguments) > 1:

@@ -8,7 +8,7 @@ from leaklint.lineage.names import names_a_time
 from leaklint.lineage.nodes import Map, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.span import Span
-from leaklint.python import ir, scoring
+from leaklint.python import ir
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.learning import distinct
 from leaklint.python.columns import column, merged, some_columns
@@ -20,6 +20,7 @@ from leaklint.python.conversion import (
     only_node,
     scalar,
 )
+from leaklint.python.decisions import decide
 from leaklint.python.indexing import some_names, take_rows
 from leaklint.python.operators import resolve
 from leaklint.python.selection import column_names, select
@@ -176,7 +177,7 @@ def _by_score(call: Call, results: Items) -> Items | None:
     if isinstance(key, Function):
         merits = [call.run.call(key, [each], {}, call.span) for each in merits[:MOST_CANDIDATES]]
     decided = len(graph.decisions)
-    scoring.decide(call.run, merits, BEST, call.span, is_kept=False)
+    decide(call.run, merits, BEST, call.span, is_kept=False)
     if len(graph.decisions) == decided:
         return None
     ranked = results if call.flag("in_place") else Items(list(results.items), open=results.open)
@@ -210,7 +211,7 @@ def sort(call: Call) -> Value:
     keys = keys or (dict(data.index) if call.flag("by_index") else {})
     if data.rows is None and len(data.columns) > 1:
         # The order of a small table, such as one of importances, carries what it is sorted by.
-        scoring.decide(call.run, [data.like(keys)], BEST, call.span, is_kept=False)
+        decide(call.run, [data.like(keys)], BEST, call.span, is_kept=False)
         return each_column(data, "ordered", call.span, *keys.values(), opaque=True)
     result = reworked(data, "sorted", call.span, tuple(keys.values()))
     ascending = listed(call.keywords.get("ascending", True))[-1]
@@ -231,7 +232,7 @@ def sort(call: Call) -> Value:
 @behaviour
 def top(call: Call) -> Value:
     data = call.data
-    scoring.decide(call.run, [data], BEST, call.span, is_kept=False)
+    decide(call.run, [data], BEST, call.span, is_kept=False)
     if data.rows is None:
         return each_column(data, "ordered", call.span, merged(data, call.span), opaque=True)
     return take_rows(data, Unknown("rows", call.span), call.span)

@@ -1,0 +1,80 @@
+"""Notices where a score chooses something, and what becomes of the winner."""
+
+from collections.abc import Sequence
+
+from leaklint.lineage.graph import Decision, Prediction
+from leaklint.lineage.nodes import Map, Node, Statistic
+from leaklint.lineage.span import Span
+from leaklint.python.computing import nearby
+from leaklint.python.scoring import nodes_in, scores_in
+from leaklint.python.state import Run
+from leaklint.python.values import Indexer, Items, Value
+
+
+def are_gains(values: Sequence[Value]) -> bool:
+    """Whether these are scores of which more is better."""
+    is_turned = any(
+        each.op in ("-", "neg", "*", "/", "abs") for each in nearby(nodes_in(values), Map)
+    )
+    return not is_turned and all(each.function == "gain" for each in scores_in(values))
+
+
+def decide(
+    run: Run,
+    values: Sequence[Value],
+    what: str,
+    span: Span,
+    is_kept: bool,
+    is_running: bool = False,
+) -> None:
+    """A running choice, such as the best so far, is made only when its loop ends."""
+    if not run.graph.predictions:
+        return
+    # The largest cell of a confusion matrix is no candidate, but a cost made from its cells is.
+    is_computed = any(each.op in ("+", "*", "/") for each in nearby(nodes_in(values), Map))
+    scores = (each for each in scores_in(values) if is_computed or each.function != "table")
+    inputs = [node for each in scores for node in each.inputs]
+    if predictions := tuple(nearby(inputs, Prediction)):
+        after = len(run.graph.scores)
+        run.graph.decisions.append(
+            Decision(
+                span=span,
+                predictions=predictions,
+                what=what,
+                after=after,
+                is_kept=is_kept,
+                depth=max(run.depth - is_running, 0),
+            )
+        )
+
+
+def keep_winner(run: Run, ranking: Value) -> None:
+    """The first or last of a sorted table of scores is its winner."""
+    ranking = ranking.data if isinstance(ranking, Indexer) else ranking
+    if isinstance(ranking, Items):
+        spans = {ranking.ranked_at}
+    else:
+        spans = {node.span for node in nearby(nodes_in([ranking]), Map) if node.op == "ordered"}
+    for decision in run.graph.decisions:
+        decision.is_kept |= decision.span in spans
+
+
+def _is_position(node: Node) -> bool:
+    """Where the best score stands tells which setting won, and not the score."""
+    return getattr(node, "op", "").startswith(("arg", "nanarg", "idx", "position"))
+
+
+def note_printed(run: Run, values: Sequence[Value]) -> None:
+    """A score that is put into words after a choice, and not on each turn, is its result."""
+    if not run.graph.decisions:
+        return
+    scores = nearby(nodes_in(values), Statistic, stop=_is_position)
+    shown = set(
+        nearby([n for each in scores if each.kind == "score" for n in each.inputs], Prediction)
+    )
+    steps = nearby(nodes_in(values), Map)
+    best = {each.span for each in steps if each.op in ("max", "min")}
+    best = set() if any(each.opaque for each in steps) else best
+    for decision in (d for d in run.graph.decisions if shown and run.depth <= d.depth):
+        decision.is_reported |= not shown.isdisjoint(decision.predictions)
+        decision.is_quoted |= decision.span in best
