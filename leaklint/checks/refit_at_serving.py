@@ -50,7 +50,7 @@ def check(scene: Scene) -> Iterator[Finding]:
     for each in scene.graph.unsaved_steps:
         yield Finding(
             RULE,
-            "warning" if each.is_loaded_elsewhere else "note",
+            "note" if each.is_checkpoint else "warning",
             f"the saved model needs {scene.quote(each.step.span)}, which is not saved with it",
             "Put both in one Pipeline and save that, or save the fitted step beside the model.",
             each.saved_at,

@@ -51,11 +51,36 @@ def check(scene: Scene) -> Iterator[Finding]:
             # One missing split is one cause, however many models are compared without it.
             yield _only_score(scene, model.rows, span, trace, "error" if is_first else "note")
             is_first = False
+    if is_first and not any(each.is_scored for each in scene.holdouts):
+        yield from _watches_own_rows(scene)
     for holdout in scene.holdouts:
         yield from _overlapping_cuts(scene, holdout)
         yield from _late_deduplication(scene, holdout)
         yield from _dealt_anew(scene, holdout)
         yield from _shuffled_twice(scene, holdout)
+
+
+def _watches_own_rows(scene: Scene) -> Iterator[Finding]:
+    """The only validation set is cut from rows that are all trained on."""
+    for watched in scene.graph.predictions:
+        model, rows = watched.model, watched.rows
+        if not (watched.internal and watched.scored_at) or rows is None or model.rows is None:
+            continue
+        is_tail = isinstance(rows, Filtered) and rows.ends is not None and rows.ends[1] is None
+        is_set_aside = is_tail or held_side(rows) is not None or role_of(rows.name) == "test"
+        if (
+            is_set_aside
+            and covers(model.rows.pieces, rows.pieces)
+            and not covers(rows.pieces, model.rows.pieces)
+        ):
+            yield Finding(
+                RULE,
+                "warning",
+                f"{scene.quote(model.span)} validates on rows that it also trains on",
+                "Leave the validation rows out of the fit.",
+                model.span,
+                (Step(rows.span, "validation rows taken here"), Step(model.span, "trained here")),
+            )
 
 
 def _is_other_snapshot(training: Use, testing: Use) -> bool:
@@ -147,7 +172,8 @@ def _is_in_sample(scene: Scene, prediction: Prediction, trained: Rows, scored: R
             m and m.name == model.name for m in tried
         ):
             return False
-    is_same = trained is scored and model.features == prediction.features
+    is_piped = model.given is not None and len(model.features) == len(prediction.features)
+    is_same = trained is scored and (is_piped or model.features == prediction.features)
     is_followed = any(isinstance(visit.node, Source) for visit in scene.use(model).visits)
     if not is_followed and not (is_same and model.features):
         return False  # nor were the features' rows

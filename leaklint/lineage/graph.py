@@ -87,7 +87,7 @@ class Unsaved:
 
     step: Statistic
     saved_at: Span
-    is_loaded_elsewhere: bool
+    is_checkpoint: bool  # it is saved in a loop, or read back by the code that holds the step
 
 
 @dataclass(frozen=True, slots=True)

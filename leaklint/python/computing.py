@@ -27,7 +27,7 @@ from leaklint.python.conversion import as_data, as_node, known, operand, scalar,
 from leaklint.python.values import Context, Data, Unknown, Value
 
 Kind = TypeVar("Kind", bound=Node)
-NEARBY = 8  # how many steps back a score or a prediction is looked for
+NEARBY = 14  # how many steps back a score or a prediction is looked for
 
 
 def each_column(data: Data, op: str, span: Span, *extra: Node, opaque: bool = False) -> Data:

@@ -12,6 +12,7 @@ from leaklint.python.columns import (
     beside,
     column,
     merged,
+    names_of,
     read_table,
     settled,
     some_columns,
@@ -267,12 +268,21 @@ def _from_entries(entries: Entries, span: Span, depth: int) -> Data:
         if isinstance(name, AnyColumn):  # each field of a record keeps its name
             columns |= {unnamed(): node for node in settled(field, wide=True).values()}
     if lead is None:
-        return Data(None, columns, "frame")
+        return Data(None, _transposed(fields, span) | columns, "frame")
     for each in fields.values():
         if lead.rows and each.rows and all(p.table.origin == "argument" for p in each.rows.pieces):
             align_rows(lead.rows, each.rows)
     rows = lead.slid[1] if lead.slid else lead.rows
     return Data(rows, columns, "frame", one_row=lead.one_row, library="records")
+
+
+def _transposed(fields: dict[str, Data], span: Span) -> dict[str, Node]:
+    """A table of results, with a dict for each model, is read by the inner keys as well."""
+    inner: dict[str, list[Node]] = {}
+    for field in fields.values():
+        for name in names_of(field) if field.shape == "frame" else ():
+            inner.setdefault(name, []).append(field.columns[name])
+    return {name: Map(span=span, inputs=tuple(nodes), op="either") for name, nodes in inner.items()}
 
 
 def operand(value: Value) -> Value:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from leaklint.lineage.graph import BEST
 from leaklint.lineage.nodes import Certainty, Map
 from leaklint.lineage.span import Span
 from leaklint.python import calls, imports, ir
@@ -12,7 +13,7 @@ from leaklint.python.attributes import get_attribute
 from leaklint.python.columns import fields_at
 from leaklint.python.computing import combine
 from leaklint.python.conversion import as_name, data_in, field_of, known, scalar
-from leaklint.python.decisions import note_printed
+from leaklint.python.decisions import decide, note_printed
 from leaklint.python.indexing import get_item, set_entry
 from leaklint.python.iteration import is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
@@ -179,6 +180,12 @@ def _conditional(run: Run, expression: ir.Conditional) -> Value:
     test = run.evaluate(expression.test)
     if (holds := truth(test)) is not None:
         return run.evaluate(expression.then if holds else expression.otherwise)
+    if (
+        run.depth
+        and isinstance(expression.then, ir.Display)
+        and isinstance(expression.test, ir.Binary)
+    ):
+        decide(run, [test], BEST, run.span(expression.test), is_kept=True, is_running=True)
     then, otherwise = run.evaluate(expression.then), run.evaluate(expression.otherwise)
     return either(then, otherwise, field_of(test), run.span(expression))
 

@@ -95,6 +95,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
             scoring.note_use(run, [key])
         return found
     if isinstance(owner, Unknown):
+        if owner.origin == "loaded" and isinstance(key, Data) and key.one_row:
+            return each_column(key, "map", span, as_node(owner, span))  # a stored vocabulary
         is_bundle = owner.origin == "loaded" and owner.element_of is None
         if is_bundle and (isinstance(key, int) or role_of(as_name(key) or "")):
             return _bundled(owner, str(as_name(key)), span)

@@ -188,9 +188,10 @@ def _note_unsaved_steps(run: Run) -> None:
         if all(p.table.origin == "literal" for p in model.rows.pieces):
             continue
         users = run.workspace.mentioning(name.partition(".")[0]) if name.isascii() else ()
-        is_loaded = any(_loads(run, user, name) for user in users if user != span.path)
+        readers = {user for user in users if _loads(run, user, name)}
+        is_checkpoint = readers <= {span.path} and (bool(readers) or span in journal.saved_in_loops)
         run.graph.unsaved_steps += [
-            Unsaved(step, span, is_loaded)
+            Unsaved(step, span, is_checkpoint)
             for step in _applied_steps(model.features.values())
             if step in lost
         ]

@@ -74,6 +74,7 @@ class Journal:
     handed_on: list[tuple[str, Data, Span]] = field(default_factory=list)  # to unknown code
     written: list[tuple[str, Data, Span]] = field(default_factory=list)
     saved: list[tuple[Value, str, Span]] = field(default_factory=list)
+    saved_in_loops: set[Span] = field(default_factory=set)
     fitted: list[Statistic] = field(default_factory=list)
     returned: list[tuple[Function, Value]] = field(default_factory=list)  # to nobody in sight
     lasting: set[str] = field(default_factory=set)  # parameters and attributes, by name

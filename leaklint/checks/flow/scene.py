@@ -270,9 +270,13 @@ def _new_part(rows: Rows, trained: Rows) -> Rows:
 
 def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:
     """A model that imputes a column is a step, and its rows are not held out."""
-    return prediction.scored_at is None and any(
-        isinstance(step, Filtered) and is_op(plain(step.predicate), "isnull")
-        for step in lineage_of(rows)
+    return (
+        prediction.scored_at is None
+        and role_of(rows.name) != "test"
+        and any(
+            isinstance(step, Filtered) and is_op(plain(step.predicate), "isnull")
+            for step in lineage_of(rows)
+        )
     )
 
 

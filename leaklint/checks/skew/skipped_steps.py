@@ -1,4 +1,4 @@
-"""A step that the training rows go through, and the predicted rows do not."""
+"""A step that only the training rows go through, or only the predicted rows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of
+from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import UNNAMED
@@ -28,27 +28,29 @@ def check(scene: Scene) -> Iterator[Finding]:
         if any(table.origin not in ("file", "table") for table in tables_behind(holdout.held)):
             continue  # they may have been prepared out of sight
         fitted = {statistic for statistic, _ in training.statistics}
-        raw = {
-            (v.feature[:1] == UNNAMED or v.feature, _column(v))
-            for v in _inputs(testing)
-            if _is_raw(v, fitted)
-        }
-        ways: dict[tuple[object, str | None], list[Visit]] = defaultdict(list)
-        for visit in _inputs(training) if raw else ():
-            ways[visit.feature[:1] == UNNAMED or visit.feature, _column(visit)].append(visit)
-        for (feature, column), visits in ways.items():
-            steps = [_changing_step(visit) for visit in visits]
-            # The predicted rows may hold the column without the code ever naming it.
-            is_unnamed = (
-                (True, None) in raw and feature not in testing.features and feature == column
-            )
-            if all(steps) and steps[0] and ((feature, column) in raw or is_unnamed):
-                yield _finding(scene, holdout, visits[0], steps[0])
-                break
+        for changed, other in ((training, testing), (testing, training)):
+            if found := next(_one_sided(changed, other, fitted), None):
+                yield _finding(scene, holdout, *found, is_in_training=changed is training)
 
 
-def _column(visit: Visit) -> str | None:
-    return getattr(visit.node, "column", None)
+def _one_sided(changed: Use, other: Use, fitted: set[Statistic]) -> Iterator[tuple[Visit, Node]]:
+    """Yield the columns that one side changes and the other gives as they were read."""
+    raw = {_place(visit) for visit in _inputs(other) if _is_raw(visit, fitted)}
+    ways: dict[tuple[str | None, str | None], list[Visit]] = defaultdict(list)
+    for visit in _inputs(changed) if raw else ():
+        ways[_place(visit)].append(visit)
+    for (feature, column), visits in ways.items():
+        steps = [_changing_step(visit) for visit in visits]
+        # The other side may hold the column without the code ever naming it.
+        is_unnamed = (None, None) in raw and feature not in other.features and feature == column
+        if all(steps) and steps[0] and ((feature, column) in raw or is_unnamed):
+            yield visits[0], steps[0]
+
+
+def _place(visit: Visit) -> tuple[str | None, str | None]:
+    """The feature and the column that it is read from, where they have names."""
+    feature = None if visit.feature.startswith(UNNAMED) else visit.feature
+    return feature, getattr(visit.node, "column", None)
 
 
 def _inputs(use: Use) -> Iterator[Visit]:
@@ -79,20 +81,19 @@ def _changing_step(visit: Visit) -> Node | None:
     return None
 
 
-def _finding(scene: Scene, holdout: Holdout, visit: Visit, step: Node) -> Finding:
+def _finding(
+    scene: Scene, holdout: Holdout, visit: Visit, step: Node, is_in_training: bool
+) -> Finding:
     assert holdout.testing is not None
-    held, span = holdout.held.name, holdout.testing.sink.span
-    rows = f"`{held}`" if held else "the predicted rows"
+    held, predicted = holdout.held.name, holdout.testing.sink.span
+    sides = (name_of(holdout.trained), f"`{held}`" if held else "the predicted rows")
+    changed, raw = sides if is_in_training else sides[::-1]
     return Finding(
         "definition-mismatch",
         "warning",
-        f"{feature_of(visit)} goes through {scene.quote(step.span)} in training, but reaches the "
-        f"model without it for {rows}",
-        f"Put {rows} through the same step. A Pipeline does that for every call.",
-        span,
-        (
-            Step(step.span, "changed for training here"),
-            holdout.training.end,
-            Step(span, "predicted here"),
-        ),
+        f"{feature_of(visit)} goes through {scene.quote(step.span)} for {changed}, but reaches the "
+        f"model without it for {raw}",
+        f"Put {raw} through the same step. A Pipeline does that for every call.",
+        predicted if is_in_training else holdout.training.sink.span,
+        (Step(step.span, "changed here"), holdout.training.end, Step(predicted, "predicted here")),
     )

@@ -71,8 +71,15 @@ def append(call: Call) -> Value:
     is_per_turn = bool(over_rows) and items.filled_in is None
     items.within_row = is_per_turn or any(loop.within_row for loop in loops[-1:])
     read = getattr(added, "rows", None) if getattr(added, "library", "") == "array" else None
-    items.of_files = read is not None and any(
-        covers(f.pieces, read.pieces) for loop in loops for f in loop.files
+    items.of_files = (
+        read is not None
+        and row is None
+        and any(
+            covers(f.pieces, read.pieces)
+            for loop in loops
+            if loop not in items.made_in
+            for f in loop.files
+        )
     )
     is_always = all(each.is_loop for each in call.run.conditions[call.run.here.first_condition :])
     if is_always and items.filled_in and earlier and _is_altered_copy(values[-1], earlier[-1]):

@@ -172,6 +172,8 @@ def save(call: Call) -> Value:
     if isinstance(known(value), Data):
         return write(call)
     call.run.journal.saved.append((value, name or "", call.span))
+    if call.run.depth:
+        call.run.journal.saved_in_loops.add(call.span)
     for data in data_in(value, 1):
         call.run.journal.written.append((name or "", data.like(), call.span))
     if name is not None:

@@ -9,7 +9,7 @@ from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Map, Node, Reach, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.rowwise import duration_of, mark_time
-from leaklint.python.columns import merged
+from leaklint.python.columns import merged, some_columns
 from leaklint.python.computing import combine, each_column, window
 from leaklint.python.conversion import as_node, data_in, known, listed, only_node
 from leaklint.python.operators import resolve
@@ -301,3 +301,17 @@ def slide(call: Call) -> Value:
     width = call.get("window")
     last = (width if isinstance(width, int) else UNKNOWN_DISTANCE) - 1
     return window(call.data, "sequence", Reach(0, last), call.span)
+
+
+@behaviour
+def indicator(call: Call) -> Value:
+    """A technical indicator, which reads a series up to and including each row."""
+    values = (*call.arguments, *call.keywords.values())
+    series = [each for each in map(known, values) if isinstance(each, Data) and each.rows]
+    if not series:
+        return call.unknown()
+    if series[0].shape == "frame":  # which of its columns are read is not known
+        return some_columns(series[0])
+    return window(
+        combine("array", series, call.span), call.op, Reach(-UNKNOWN_DISTANCE, 0), call.span
+    )
