@@ -229,6 +229,7 @@ def _unsupplied(
             d
             for d in each.definitions
             if d.name.lower() in _names(each) - served and _is_input(d)
+            if not any(name.startswith(f"{d.name.lower()}_") for name in names)  # as its dummies
             # A saved pipeline may derive it from an input that only serving has.
             if d.form.names(*LEAVES).isdisjoint(names - _names(each))
         ]

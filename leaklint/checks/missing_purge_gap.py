@@ -22,6 +22,10 @@ def check(scene: Scene) -> Iterator[Finding]:
         )
         if lead is None or not holdout.is_by_order:
             continue
+        if getattr(lead, "function", "") == "sequence" and any(
+            v.node is lead for v in holdout.training.visits
+        ):
+            continue  # features and label are cut from one window, at a place that is not known
         if not horizon.is_known and getattr(lead, "function", "") not in SUMMARIES:
             continue  # a lead of unknown length may be one step
         found = _gap(holdout, horizon.unit)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from leaklint.checks.flow.encodings import is_encoding
-from leaklint.checks.flow.labels import COUNTS, FILLS
+from leaklint.checks.flow.labels import COUNTS, FILLS, Label
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import compares_rows
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.nodes import Node, Source, Statistic, Window
-from leaklint.lineage.predicates import columns_in
+from leaklint.lineage.nodes import Constant, Node, Source, Statistic, Window, ancestry, plain
+from leaklint.lineage.predicates import columns_in, is_op
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,
@@ -30,6 +30,8 @@ LAGS = frozenset(["lag", "lagged", "rolling"])
 def check(scene: Scene) -> Iterator[Finding]:
     for holdout in scene.holdouts:
         use, side = holdout.training, holdout.side
+        if _tells_tables_apart(use.label):
+            continue
         link = _link_in_time(use, holdout.trained)
         cut = _mixing_cut(holdout)
         is_guess = link is None
@@ -51,6 +53,12 @@ def check(scene: Scene) -> Iterator[Finding]:
     for use in scene.stored:
         if use.rows is not None and _link_in_time(use, use.rows) is not None:
             yield from _encoder_folds(scene, use)
+
+
+def _tells_tables_apart(label: Label) -> bool:
+    """Adversarial validation asks which file a row came from, and has to mix them."""
+    parts = [node for node in ancestry(label.nodes) if is_op(node, "part")]
+    return len(parts) > 1 and all(isinstance(plain(each.inputs[0]), Constant) for each in parts)
 
 
 def _time_of(rows: Rows) -> str:

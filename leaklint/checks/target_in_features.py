@@ -31,6 +31,8 @@ def check(scene: Scene) -> Iterator[Finding]:
             path = list(visit.path())
             if any(label.is_own(each.node) for each in path[1:]) or not _is_same_row(visit, label):
                 continue
+            if _is_spare_key(visit):
+                continue
             if visit.passes("isnull", "notnull"):
                 continue  # the training rows all have a label
             derived = next((each.node for each in path[1:] if _computes(each.node)), None)
@@ -85,6 +87,19 @@ def _is_same_row(visit: Visit, label: Label) -> bool:
             is_grouped(step.node.join.right)
             or not isinstance(visit.node, Source)
             or not _by_row_key(step.node)
+        )
+        for inner, step in pairwise(visit.path())
+    )
+
+
+def _is_spare_key(visit: Visit) -> bool:
+    """Two tables of the same rows are often joined on their label as well as their id."""
+    return any(
+        isinstance(step.node, Lookup)
+        and inner.node in step.node.inputs[1:]
+        and any(
+            vocabulary.is_key(getattr(plain(key), "column", None) or "")
+            for key in step.node.inputs[1:]
         )
         for inner, step in pairwise(visit.path())
     )

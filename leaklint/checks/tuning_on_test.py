@@ -75,7 +75,7 @@ def _of_later_score(choice: _Choice) -> Severity:
         return "note"
     if choice.is_by_folds and decision.what != STOPPING:
         # The best of a few kinds of model, or of the folds themselves, overstates very little.
-        is_rescored = decision.what == SETTINGS or bool(choice.fresh)
+        is_rescored = decision.what == SETTINGS or (decision.is_used and bool(choice.fresh))
         return "warning" if is_rescored and not choice.is_among_kinds else "note"
     is_sure = _is_test(choice.rows) or decision.what != STOPPING
     return "error" if is_sure and not choice.is_among_kinds else "warning"
@@ -157,7 +157,10 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         if is_inner or (side and side.split.folds) or overlap(each.held.pieces, rows.pieces):
             continue
         theirs = tables_behind(each.trained)
-        if not (tables.isdisjoint(theirs) and all(t.origin == "file" for t in tables | theirs)):
+        if not (
+            tables.isdisjoint(theirs)
+            and all(t.origin in ("file", "literal") for t in tables | theirs)
+        ):
             yield each
 
 
@@ -193,6 +196,9 @@ def _searches(scene: Scene) -> Iterator[Finding]:
         if prediction.internal and side.split.folds:
             searched.append(prediction)
         elif _is_held_out(prediction) and not prediction.internal:
+            is_nested = any(search.span == prediction.span for search in searched)
+            if side.split.folds and (is_nested or not prediction.model.is_tuned):
+                continue
             for search in searched:
                 is_same = search.model.name == prediction.model.name
                 folds = held_side(search.rows) if search.rows else None

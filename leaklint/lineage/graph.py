@@ -34,6 +34,7 @@ class Model:
     is_resumed: bool = False  # it keeps what it learned in earlier folds
     earlier: Model | None = None  # the fit that this one goes on from
     is_saved: bool = False
+    is_tuned: bool = False  # its settings are those that a search chose
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -9,7 +9,6 @@ from leaklint.python.columns import column, is_named, merged, names_of, unnamed
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_data, as_name, data_in, is_unread_field, known, table_of
 from leaklint.python.library import Spec
-from leaklint.python.operators import either
 from leaklint.python.selection import assign
 from leaklint.python.state import BEHAVIOURS, MISSING, Call, Run
 from leaklint.python.values import (
@@ -202,35 +201,3 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
             nodes = [Map(span=span, rows=data.rows, inputs=(whole,), op="field") for _ in new]
         data.columns = dict(zip(new, nodes, strict=True))
     data.shape = "frame" if data.shape != "value" else data.shape
-
-
-class BranchAttributes:
-    """The attributes that the two sides of an unknown `if` set."""
-
-    def __init__(self, run: Run) -> None:
-        self._log, self._start = run.overwritten, len(run.overwritten)
-        self._before: dict[tuple[Instance, str], Value] = {}
-        self._branches: list[dict[tuple[Instance, str], Value]] = []
-
-    def end_branch(self, is_kept: bool) -> None:
-        """Note what the branch set, and undo it for the next one."""
-        if len(self._log) == self._start:
-            self._branches.append({})
-            return
-        for owner, name, old in self._log[self._start :]:
-            self._before.setdefault((owner, name), old)
-        written = {
-            (owner, name): owner.members[name] for owner, name, _ in self._log[self._start :]
-        }
-        self._branches.append(written if is_kept else {})
-        del self._log[self._start :]
-        for owner, name in written:
-            if (old := self._before[owner, name]) is not MISSING:
-                owner.members[name] = old
-
-    def merge(self, test: Value, span: Span) -> None:
-        for (owner, name), old in self._before.items():
-            first, second = (each.get((owner, name), old) for each in self._branches)
-            if (value := either(first, second, test, span)) is not MISSING:
-                owner.members[name] = value
-            self._log.append((owner, name, old))

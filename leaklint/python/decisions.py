@@ -43,6 +43,7 @@ def decide(
                 what=what,
                 after=after,
                 is_kept=is_kept,
+                is_used=is_running,
                 depth=max(run.depth - is_running, 0),
             )
         )

@@ -8,7 +8,15 @@ from typing import Any, cast
 
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Statistic
-from leaklint.lineage.rows import Reworked, Rows, Side, Split, Table, lineage_of
+from leaklint.lineage.rows import (
+    Reworked,
+    Rows,
+    Side,
+    Split,
+    Table,
+    is_grouped,
+    lineage_of,
+)
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import beside, doubted, merged, settled, some_columns, unnamed
@@ -17,6 +25,7 @@ from leaklint.python.conversion import (
     as_data,
     as_name,
     collected,
+    data_in,
     known,
     listed,
     only_node,
@@ -198,6 +207,9 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
         name=name,
         rows=data.rows,
         is_resumed=is_resumed,
+        is_tuned=any(
+            getattr(each, "origin", "") == "tuned" for each in estimator.settings.values()
+        ),
         earlier=estimator.model if _resumes(estimator) else None,
         features={} if estimator.spec.options.get("ignores_features") else settled(data),
         labels=paired_labels(data, labels, span) if labels and labels is not data else (),
@@ -211,7 +223,10 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
 def _learns_nothing(estimator: Estimator) -> bool:
     settings = estimator.settings
     fixed = settings.get("categories", settings.get("vocabulary", settings.get("mapping")))
-    return settings.get("strategy") == "constant" or fixed not in (None, "auto")
+    is_learned = any(is_grouped(data.rows) for data in data_in(fixed))
+    return settings.get("strategy") == "constant" or (
+        fixed not in (None, "auto") and not is_learned
+    )
 
 
 def _rows_behind(data: Data) -> Rows:
@@ -477,7 +492,7 @@ def cross_validate(
     predicted = predict(run, clone, take(data, 1), span)
     run.journal.fitted = fitted
     for prediction in run.graph.predictions[made:]:
-        prediction.internal = internal
+        prediction.internal |= internal
     return predicted, scoring.score(run, [predicted], span)
 
 

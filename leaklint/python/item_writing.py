@@ -4,6 +4,7 @@ from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.span import Span
 from leaklint.python import selection, subsets
+from leaklint.python.branches import note_write
 from leaklint.python.columns import merged
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import (
@@ -49,6 +50,8 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
         owner = table_of(owner)
     owner = known(owner)
     if isinstance(owner, Entries):
+        if isinstance(key, str) and isinstance(value, CONSTANTS):
+            note_write(run, owner, key)
         set_entry(owner, key, value, span)
     elif isinstance(owner, Items):
         if isinstance(key, int) and not owner.open and -len(owner.items) <= key < len(owner.items):

@@ -111,7 +111,7 @@ def _role(name: str, rows: Rows) -> str | None:
         return "test"
     roles = {piece.table.role for piece in rows.pieces}
     if sides:
-        return "train"
+        return "test" if roles == {"test"} else "train"
     if is_grouped(rows):
         return None
     if (half := half_of(rows)) is not None and not role_of(name) and _is_data_set(rows):

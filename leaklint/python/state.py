@@ -16,6 +16,7 @@ from leaklint.python.source import Code
 from leaklint.python.values import (
     Class,
     Data,
+    Entries,
     Estimator,
     Function,
     Instance,
@@ -91,7 +92,7 @@ class Run(ABC):
         validate(workspace.config.callables, BEHAVIOURS)
         self.journal = Journal(graph)
         self.conditions: list[Condition] = []
-        self.overwritten: list[tuple[Instance, str, Value]] = []  # attributes, under an `if`
+        self.overwritten: list[tuple[Instance | Entries, str, Value]] = []  # under an `if`
         self.stack: list[ir.Function] = []
         self.seed: str | None = None
         self.draws = 0  # since that seed was set

@@ -8,7 +8,8 @@ from leaklint.lineage.rows import covers
 from leaklint.lineage.span import Span
 from leaklint.python import imports, ir, scoring
 from leaklint.python.accumulation import accumulate
-from leaklint.python.attributes import BranchAttributes, set_attribute
+from leaklint.python.attributes import set_attribute
+from leaklint.python.branches import BranchWrites, note_write
 from leaklint.python.conversion import as_data, as_key, data_in, field_of, known, only_node
 from leaklint.python.decisions import decide, note_printed
 from leaklint.python.expressions import condition, target_name
@@ -41,8 +42,8 @@ def bind(run: Run, target: ir.Expr, value: Value, span: Span) -> None:
             raise OutOfBudget
     elif isinstance(target, ir.Attribute):
         owner = run.evaluate(target.owner)
-        if isinstance(owner, Instance) and run.conditions:
-            run.overwritten.append((owner, target.name, owner.members.get(target.name, MISSING)))
+        if isinstance(owner, Instance):
+            note_write(run, owner, target.name)
         set_attribute(owner, target.name, value, span)
         _christen(value, target.name)
         note_label(run, target.name, value)
@@ -179,7 +180,7 @@ def _if(run: Run, statement: ir.If) -> Jump:
     names, depth = run.here.scope.names, len(run.conditions)
     before = dict(names)
     outcomes = []
-    attributes = BranchAttributes(run)
+    writes = BranchWrites(run)
     for holds, block in ((True, statement.body), (False, statement.otherwise)):
         run.conditions.append(condition(run, statement.test, test, holds))
         jump = run.execute(block)
@@ -188,11 +189,11 @@ def _if(run: Run, statement: ir.If) -> Jump:
             {k: v for k, v in names.items() if before.get(k, MISSING) is not v} if block else {}
         )
         outcomes.append((jump, changed))
-        attributes.end_branch(is_kept=jump != "raise")
+        writes.end_branch(is_kept=jump != "raise")
         names.update({name: before[name] for name in changed if name in before})
     (jump, then), (other_jump, otherwise) = outcomes
     span = run.span(statement.test) if statement.test else run.here.code.span(0, 0)
-    attributes.merge(test, span)
+    writes.merge(test, span)
     leaves = ("return", "raise")
     for name in then.keys() | otherwise.keys():
         old = before.get(name, MISSING)

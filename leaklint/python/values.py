@@ -80,7 +80,7 @@ class Unknown:
 
     name: str
     span: Span
-    origin: Literal["argument", "request", "loaded", "plot", "other"] = "other"
+    origin: Literal["argument", "request", "loaded", "plot", "tuned", "other"] = "other"
     parent: Unknown | None = None
     by_key: bool = False  # taken from the parent with `[name]`, as a column is
     holds_records: bool = False  # a list of dicts, if it is used as a table at all

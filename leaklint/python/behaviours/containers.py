@@ -265,3 +265,15 @@ def respell(call: Call) -> Value:
 def no_names(call: Call) -> Value:
     """A mask over column names whose complement keeps one column of every name."""
     return Membership([])
+
+
+@behaviour
+def shared_names(call: Call) -> Value:
+    items, other = _list(call), known(call.get("names"))
+    if (
+        isinstance(other, Items)
+        and all(type(name) is str for name in other.items)
+        and not other.open
+    ):
+        return Items([unsure(name) for name in other.items], items.kind)
+    return some_names(items, other, call.span)

@@ -49,6 +49,7 @@ def estimator(call: Call) -> Value:
         made.steps = [_step(item, kind == "columns") for item in items]
     elif kind == "search":
         made.steps = [("", copied(settings.get("estimator")) or call.unknown(), None)]
+        estimator_of(fitting.final_step(made), call.span).settings["**"] = best_settings(call)
     return made
 
 
@@ -278,9 +279,8 @@ def optimise(call: Call) -> Value:
     """A tuning library calls the objective again and again, and keeps the best result."""
     graph = call.run.graph
     decided = len(graph.decisions)
-    result = call.run.call(
-        call.get("objective"), [Unknown("trial", call.span)], {"**": None}, call.span
-    )
+    given = [Unknown("trial", call.span), *listed(call.keywords.get("args"))]
+    result = call.run.call(call.get("objective"), given, {"**": None}, call.span)
     del graph.decisions[decided:]  # what a trial decides is part of the search
     decide(call.run, [result], SETTINGS, call.span, is_kept=False)
     return call.unknown()
@@ -298,3 +298,8 @@ def suggest(call: Call) -> Value:
     """Only a search's objective asks a trial for its settings."""
     call.run.journal.is_trial = True
     return call.unknown()
+
+
+@behaviour
+def best_settings(call: Call) -> Value:
+    return Unknown("best_params", call.span, "tuned")

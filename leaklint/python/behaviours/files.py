@@ -5,18 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from leaklint.lineage.names import names_results, role_of
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Role, Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.rowwise import mark_series, mark_time
-from leaklint.python.columns import column_node, read_table, some_columns
+from leaklint.python.columns import column, column_node, read_table, some_columns
 from leaklint.python.computing import each_column
-from leaklint.python.conversion import as_name, data_in, known, listed
+from leaklint.python.conversion import as_name, data_in, known, listed, only_node
 from leaklint.python.decisions import note_printed
 from leaklint.python.fitting import estimator_of, final_step
 from leaklint.python.operators import copied
 from leaklint.python.scoring import decisions_in
-from leaklint.python.selection import drop, select
+from leaklint.python.selection import assign, drop, select
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.strings import joined
 from leaklint.python.values import (
@@ -106,6 +107,12 @@ def read(call: Call) -> Value:
         )
     if isinstance(names := call.keywords.get("names"), Items):
         rename_all(data, names, span)
+    types = call.keywords.get("dtype")
+    for name, kind in types.items.items() if isinstance(types, Entries) else ():
+        if isinstance(name, str) and (fixed := only_node(kind)) and is_op(fixed, "categories"):
+            assign(
+                data, name, each_column(column(data, name, span), "categories", span, fixed), span
+            )
     kept = call.keywords.get("usecols", call.keywords.get("columns"))
     if kept is not None:
         is_named = all(isinstance(name, str) for name in listed(kept))

@@ -47,7 +47,7 @@ def summary(call: Call) -> Value:
     value = call.get("data")
     if call.flag("of_rows") and len(call.arguments) > 1:
         return call.unknown()  # a tensor's `size(0)`
-    if call.op in EXTREMES:
+    if call.op in EXTREMES and not call.is_across:
         if isinstance(getattr(call.keywords.get("key"), "receiver", None), Entries):
             value = as_data(value, call.span)
         merits = [value]
