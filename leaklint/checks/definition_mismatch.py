@@ -40,7 +40,14 @@ def mismatches(sets: Sequence[FeatureSet]) -> Iterator[Finding]:
             online[at] = _named_by_position(features, alike)
     served = {each.name.lower() for features in online for each in features.definitions}
     has_saved = any(each.is_saved for each in offline)
-    seen = set()
+    # A trial call may leave at its default what other calls supply.
+    supplied = {d.name for each in online for d in each.definitions if d.form.op != "constant"}
+    seen = {
+        d
+        for each in online
+        for d in each.definitions
+        if d.form.op == "constant" and d.name in supplied
+    }
     for features in online:
         for definition in features.definitions:
             if definition not in seen and _is_feature(definition.name):

@@ -19,7 +19,7 @@ from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED
 from leaklint.lineage.nodes import Source, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import overlap, restrictions
+from leaklint.lineage.rows import POSITION, Filtered, lineage_of, overlap, restrictions, steps_of
 
 RULE = "refit-at-serving"
 MOST_STEPS = 30
@@ -70,6 +70,11 @@ def _is_from_request(statistic: Statistic, use: Use) -> bool:
         return False
     if not statistic.keys and statistic.function in ("sum", "count") and _is_tally(statistic):
         return False
+    own = (step for step in lineage_of(use.rows) if step not in steps_of(learned))
+    if any(
+        isinstance(step, Filtered) and POSITION in step.basis and step.ends is None for step in own
+    ):
+        return False  # one stored row, whose fields are filled from the others
     # A row that is nothing but summaries, such as a team's form, has no batch.
     has_own_values = any(
         isinstance(v.node, Source) and not v.outer and not v.windows for v in use.visits

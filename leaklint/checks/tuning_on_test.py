@@ -22,11 +22,13 @@ from leaklint.lineage.span import Span
 
 
 def check(scene: Scene) -> Iterator[Finding]:
+    reported = set()  # the best by each of several metrics is one choice
     for decision in scene.graph.decisions:
-        if (choice := _choice(scene, decision)) is None:
+        if decision.predictions in reported or (choice := _choice(scene, decision)) is None:
             continue
         severity = _of_later_score(choice) if choice.later else _of_winning_score(scene, choice)
         if severity is not None:
+            reported |= {decision.predictions} if severity != "note" else set()
             final = next(iter((*choice.fresh, *reversed(choice.later))), decision.span)
             yield _finding(scene, decision.span, decision.what, choice.rows, final, severity)
     yield from _searches(scene)
@@ -57,7 +59,8 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     if any(each.is_scored and not _is_validation(scene, each, rows, decision) for each in others):
         return None
     later = _later_scores(scene, decision, rows, held[0].model)
-    before = {span for _, span in scene.graph.scores[: decision.after]}
+    last = max(each.after for each in scene.graph.decisions if each.span == decision.span)
+    before = {span for _, span in scene.graph.scores[:last]}
     unscored = (each for each in others if each.testing and not each.is_scored)
     return _Choice(
         decision,
@@ -118,15 +121,24 @@ def _is_acted_on(scene: Scene, decision: Decision) -> bool:
 
 def _later_scores(scene: Scene, decision: Decision, rows: Rows, model: Model) -> list[Span]:
     graph = scene.graph
-    # The scores within another search are not final ones either.
-    trials = {each for d in graph.decisions if d.what == SETTINGS for each in d.predictions}
+    # The scores within another search are not final ones.
+    trials = {at for each in graph.decisions for at in range(each.after - each.trials, each.after)}
     return [
         span
-        for prediction, span in graph.scores[decision.after :]
-        if not prediction.internal and prediction.rows is not None and prediction not in trials
+        for at, (prediction, span) in enumerate(graph.scores[decision.after :], decision.after)
+        if not prediction.internal and prediction.rows is not None and at not in trials
         if _is_held_out(prediction) and overlap(prediction.rows.pieces, rows.pieces)
-        if decision.what != STOPPING or prediction.model is model
+        if (
+            prediction.model is model
+            if decision.what == STOPPING
+            else _has_same_label(scene, prediction.model, model)
+        )
     ]
+
+
+def _has_same_label(scene: Scene, a: Model, b: Model) -> bool:
+    ours, theirs = (scene.use(each).label.name for each in (a, b))
+    return ours == theirs or not (ours and theirs)
 
 
 def _is_test(rows: Rows) -> bool:
@@ -188,7 +200,6 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
 def _searches(scene: Scene) -> Iterator[Finding]:
     """A search over all the rows has seen those that a model is scored on afterwards."""
     searched: list[Prediction] = []
-    found: dict[Span, Finding] = {}  # of the searches that lead up to one score, the last
     for prediction, span in scene.graph.scores:
         side = held_side(prediction.rows) if prediction.rows else None
         if side is None or prediction.rows is None:
@@ -199,21 +210,18 @@ def _searches(scene: Scene) -> Iterator[Finding]:
             is_nested = any(search.span == prediction.span for search in searched)
             if side.split.folds and (is_nested or not prediction.model.is_tuned):
                 continue
-            for search in searched:
-                is_same = search.model.name == prediction.model.name
-                folds = held_side(search.rows) if search.rows else None
-                if (
-                    is_same
-                    and folds
-                    and covers(folds.parent.pieces, prediction.rows.pieces)
-                    and not is_resampled(prediction.rows)
-                    and not scene.has_clean_score(folds.parent)
-                ):
-                    severity: Severity = "warning" if side.split.folds else "error"
-                    found[span] = _finding(
-                        scene, search.span, SETTINGS, prediction.rows, span, severity
-                    )
-    yield from found.values()
+            name = prediction.model.name
+            search = next((each for each in reversed(searched) if each.model.name == name), None)
+            folds = held_side(search.rows) if search and search.rows else None
+            if (
+                search
+                and folds
+                and covers(folds.parent.pieces, prediction.rows.pieces)
+                and not is_resampled(prediction.rows)
+                and not scene.has_clean_score(folds.parent)
+            ):
+                severity: Severity = "warning" if side.split.folds else "error"
+                yield _finding(scene, search.span, SETTINGS, prediction.rows, span, severity)
 
 
 def _finding(

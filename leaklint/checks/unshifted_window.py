@@ -40,7 +40,9 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         if not label and window.span in for_later:
             continue  # the same table, built without its label
-        if _fills_own_gaps(reading):
+        if _fills_own_gaps(reading) or (
+            not label and getattr(reading.visit.node, "function", "") in COUNTS
+        ):
             continue
         is_related = reading.subject != "other"
         if not is_related and vocabulary.is_period(getattr(reading.visit.node, "column", "") or ""):

@@ -70,6 +70,7 @@ class Decision:
     predictions: tuple[Prediction, ...]
     what: str
     after: int
+    trials: int = 0  # how many of those scores a search took to make it
     is_kept: bool = False  # the code keeps the winner or its score, and does not just show it
     depth: int = 0  # how many loops are still running once it is made
     is_plotted: bool = False

@@ -12,6 +12,7 @@ from leaklint.python.columns import column, merged, some_columns
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
 from leaklint.python.decisions import note_printed
+from leaklint.python.fitting import role
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_label, note_labels_made
 from leaklint.python.library import Spec, describe
@@ -241,6 +242,12 @@ def _own_method(
 ) -> Value:
     instance = receiver if isinstance(receiver, Instance) else receiver.instance
     after = receiver.after if isinstance(receiver, Super) else None
+    is_network = after is None and role(instance.estimator) == "model"
+    name = (
+        "predict"
+        if name == "forward" and is_network and class_member(instance.of, "predict") is MISSING
+        else name
+    )
     is_own = class_member(instance.of, name, after) is not MISSING
     if is_own or (
         after is None

@@ -23,8 +23,16 @@ from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Grouped, Rows, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.columns import find, is_named, merged, names_of, settled
-from leaklint.python.conversion import as_data, as_node, known, operand, scalar, windows_of
-from leaklint.python.values import Context, Data, Unknown, Value
+from leaklint.python.conversion import (
+    as_data,
+    as_node,
+    known,
+    only_node,
+    operand,
+    scalar,
+    windows_of,
+)
+from leaklint.python.values import Context, Counter, Data, Length, Unknown, Value
 
 Kind = TypeVar("Kind", bound=Node)
 NEARBY = 14  # how many steps back a score or a prediction is looked for
@@ -57,10 +65,11 @@ def _has_many(data: Data) -> bool:
 def operands(values: Sequence[Value], span: Span) -> list[Data]:
     values = [known(value) for value in values]
     data = [value for value in values if isinstance(value, Data)]
+    is_place = any(isinstance(only_node(each), Counter | Length) for each in data)
     return [
         scalar(as_node(value, span))
         if isinstance(value, Unknown)
-        and value.origin != "request"
+        and (value.origin != "request" or is_place)
         and any(each.rows is not None or not value.by_key for each in data)
         else as_data(operand(value), span)
         for value in values

@@ -475,7 +475,8 @@ def cross_validate(
     run: Run, step: Value, data: Data, labels: Data | None, cv: Value, span: Span, internal: bool
 ) -> tuple[Data, Value] | None:
     """Fit a copy on one side of the folds and score it on the other."""
-    if as_examples(data, span).rows is None:
+    is_given = isinstance(cv, Estimator) and cv.spec.options.get("predefined")
+    if as_examples(data, span).rows is None or is_given:  # then any rows may be the held-out ones
         return None
     if labels is not None:
         align(data, labels)

@@ -107,7 +107,13 @@ def write(frame: Data, row_key: Value, column_key: Value, value: Value, span: Sp
         is_mask_given = isinstance(row_key, Data) and is_mask(row_key)
         rows = take_rows(frame.like(shape="column") if is_mask_given else frame, row_key, span).rows
         data = subsets.laid_over(data, rows, span)
-        if isinstance(row_key, Data) and row_key.rows is not None and is_mask(row_key):
+        is_whole_rows = frame.shape != "column" and is_everything(column_key)
+        if (
+            isinstance(row_key, Data)
+            and row_key.rows is not None
+            and is_mask(row_key)
+            and not is_whole_rows
+        ):
             data = combine("if", [row_key, data], span)
     if frame.shape == "unknown" and isinstance(column_key, str | Items):
         frame.shape = "frame"

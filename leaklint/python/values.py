@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
-from leaklint.lineage.graph import Model
+from leaklint.lineage.graph import Decision, Model
 from leaklint.lineage.nodes import Certainty, Node, Parameter, Reach, Statistic
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.span import Span
@@ -332,6 +332,7 @@ class Estimator:
     learned: Statistic | None = None
     fitted_on: Data | None = None
     loaded: bool = False
+    checkpoint: Decision | None = None  # the best round, which counts once it is loaded
     made_in: list[Turns] | None = None  # the loops that it starts afresh in
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
-from leaklint.lineage.graph import UNNAMED
+from leaklint.lineage.graph import BEST, UNNAMED
 from leaklint.lineage.nodes import Constant, Node, Source, Statistic
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import tables_behind
@@ -21,6 +21,8 @@ KEEPING = ("same", "cast", "maybe", "numeric", "either", "part", "array", "fill"
 
 
 def check(scene: Scene) -> Iterator[Finding]:
+    if any(each.what == BEST and each.is_kept for each in scene.graph.decisions):
+        return  # which model won, and so which inputs it takes, is not known
     for holdout in scene.holdouts:
         training, testing = holdout.training, holdout.testing
         if testing is None or training.severity != "error":
@@ -29,7 +31,9 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue  # they may have been prepared out of sight
         fitted = {statistic for statistic, _ in training.statistics}
         for changed, other in ((training, testing), (testing, training)):
-            if found := next(_one_sided(changed, other, fitted), None):
+            steps = _one_sided(changed, other, fitted)
+            # Predicted rows have arithmetic of their own, such as the mean of the folds' models.
+            if found := next((s for s in steps if changed is training or _is_scaling(s[1])), None):
                 yield _finding(scene, holdout, *found, is_in_training=changed is training)
 
 

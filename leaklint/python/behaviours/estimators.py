@@ -3,7 +3,7 @@
 from leaklint.lineage.graph import SETTINGS
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.predicates import columns_in
-from leaklint.lineage.rows import Rows, Split, disjoint, same_table
+from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.splitting import positions
 from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
@@ -90,7 +90,7 @@ def fit(call: Call) -> Value:
 
 def held_apart(a: Rows, b: Rows) -> bool:
     shares_table = any(same_table(x, y) for x in a.pieces for y in b.pieces)
-    return shares_table and disjoint(a.pieces, b.pieces)
+    return shares_table and (disjoint(a.pieces, b.pieces) or half_of(a) == (0, b))
 
 
 def listed_pairs(value: Value) -> list[Value]:
@@ -278,11 +278,13 @@ def copy_(call: Call) -> Value:
 def optimise(call: Call) -> Value:
     """A tuning library calls the objective again and again, and keeps the best result."""
     graph = call.run.graph
-    decided = len(graph.decisions)
+    decided, scored = len(graph.decisions), len(graph.scores)
     given = [Unknown("trial", call.span), *listed(call.keywords.get("args"))]
     result = call.run.call(call.get("objective"), given, {"**": None}, call.span)
     del graph.decisions[decided:]  # what a trial decides is part of the search
     decide(call.run, [result], SETTINGS, call.span, is_kept=False)
+    for decision in graph.decisions[decided:]:
+        decision.trials = len(graph.scores) - scored
     return call.unknown()
 
 

@@ -3,6 +3,7 @@
 from leaklint.lineage.names import role_of
 from leaklint.lineage.rows import Reworked, Rows, Split, Table, is_shuffled
 from leaklint.python.columns import read_table
+from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_name, map_data
 from leaklint.python.fitting import table
 from leaklint.python.selection import drop, select
@@ -57,7 +58,8 @@ def given_examples(call: Call) -> Value:
     features, labels = (call.get(role) for role in ("X", "y"))
     if labels is None:
         return features
-    return _asked_for(call, table(features, call.span), table(labels, call.span))
+    augmented = each_column(table(features, call.span), "augment", call.span)
+    return _asked_for(call, augmented, table(labels, call.span))
 
 
 @behaviour

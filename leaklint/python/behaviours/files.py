@@ -179,6 +179,8 @@ def save(call: Call) -> Value:
     if isinstance(known(value), Data):
         return write(call)
     call.run.journal.saved.append((value, name or "", call.span))
+    if isinstance(value, Estimator) and value.learned is not None:
+        call.run.journal.inspected.add(value.learned)
     if call.run.depth:
         call.run.journal.saved_in_loops.add(call.span)
     for data in data_in(value, 1):
@@ -202,11 +204,17 @@ def _loaded(call: Call, name: str | None) -> Value:
         if saved is not None and (not call.flag("records") or any(map(is_coefficients, parts))):
             run.files[name] = _as_artefact(run.files[name], name, call.span)
     stored = run.files.get(name or "")
+    _restore(run, stored)
     if stored is not None and not isinstance(stored, Unknown):
         return stored.like() if isinstance(stored, Data) else stored
     if isinstance(stored, Unknown) and stored.estimator is not None and stored.estimator.loaded:
         return stored
     return Unknown(name or "model", call.span, "loaded", holds_records=call.flag("records"))
+
+
+def _restore(run: Run, model: Value) -> None:
+    if isinstance(model, Estimator) and model.checkpoint is not None:
+        run.graph.decisions.append(replace(model.checkpoint, after=len(run.graph.scores)))
 
 
 def _as_artefact(value: Value, name: str, span: Span) -> Value:
@@ -278,6 +286,7 @@ def prices(call: Call) -> Value:
 @behaviour
 def load_into(call: Call) -> Value:
     model = estimator_of(call.arguments[0], call.span)
+    _restore(call.run, model)
     model.loaded, model.made_in = model.model is None, call.run.loops
     return call.arguments[0]
 

@@ -7,11 +7,11 @@ from leaklint.lineage.span import Span
 from leaklint.python.behaviours.rowwise import for_each_row
 from leaklint.python.columns import beside, column, column_node, merged, unnamed, unqualified
 from leaklint.python.computing import aggregate, each_column, grouping
-from leaklint.python.conversion import as_data, as_name, data_in, known, listed
+from leaklint.python.conversion import as_data, as_name, as_node, data_in, known, listed
 from leaklint.python.operators import resolve
 from leaklint.python.selection import select
 from leaklint.python.state import Call, behaviour
-from leaklint.python.subsets import align_arguments, laid_over
+from leaklint.python.subsets import align_arguments, filtered, laid_over, on
 from leaklint.python.values import (
     Context,
     Data,
@@ -241,3 +241,13 @@ def each_group(call: Call) -> Value:
     one = call.data.like()
     one.context = Context(keys_of(call, one, call.get("by")))
     return Items([one], open=True)
+
+
+@behaviour
+def one_group(call: Call) -> Value:
+    data = call.data.like()
+    keys, data.context = tuple(data.context.keys.values()) if data.context else (), None
+    if data.rows is None or not keys:
+        return data
+    test = Map(span=call.span, inputs=(keys[0], as_node(call.get("name"), call.span)), op="==")
+    return on(data, filtered(data.rows, test, call.span))

@@ -188,6 +188,8 @@ def learned_map(call: Call, data: Data, negligible: bool) -> Data:
 @behaviour
 def learn_and_apply(call: Call) -> Value:
     data = call.data
+    if data.context is not None and data.context.keys and call.op == "codes":
+        data = Data(data.rows, dict(data.context.keys), "frame")  # the groups are numbered
     is_fixed = (
         call.get("categories") is not None
         or call.get("fixed") is not None

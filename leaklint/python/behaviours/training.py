@@ -146,7 +146,8 @@ def stopper(call: Call) -> Value:
     monitored = call.get("monitor", "val_loss")
     is_watching = not isinstance(monitored, str) or monitored.startswith("val")
     chooses = is_watching and (not call.flag("if_best_only") or call.get("save_best_only") is True)
-    return Entries({"early_stopping_rounds": chooses, "checkpoint": call.get("filepath")})
+    effect = "keeps_best" if call.flag("if_best_only") else "early_stopping_rounds"
+    return Entries({effect: chooses, "checkpoint": call.get("filepath")})
 
 
 def _stops_early(settings: Mapping[Value, Value]) -> bool:
@@ -161,8 +162,9 @@ def watch(
 ) -> None:
     """Score the rows that a fit watches. The last of them chooses the stopping round."""
     graph, last = call.run.graph, None
-    for callback in listed(settings.get("callbacks")):
-        if isinstance(callback, Entries) and (name := file_name(callback.items.get("checkpoint"))):
+    callbacks = [each for each in listed(settings.get("callbacks")) if isinstance(each, Entries)]
+    for callback in callbacks:
+        if name := file_name(callback.items.get("checkpoint")):
             call.run.files[name] = model
     for pair in watched:
         features, _ = unpacked(call.run, pair, None, call.span)
@@ -178,16 +180,16 @@ def watch(
             is_trained = model.model is not None and model.model.rows is rows.rows
             if not (is_trained and last and model.spec.name.startswith("lightgbm")):
                 last = predicted
-    if last is not None and settings.get("epochs") != 1 and _stops_early(dict(settings.items())):
-        chosen_on = tuple(scoring.predictions_in([last]))
-        graph.decisions.append(
-            Decision(
-                span=call.span,
-                predictions=chosen_on,
-                what=STOPPING,
-                after=len(graph.scores),
-            )
-        )
+    if last is None or settings.get("epochs") == 1:
+        return
+    chosen_on = tuple(scoring.predictions_in([last]))
+    decision = Decision(
+        span=call.span, predictions=chosen_on, what=STOPPING, after=len(graph.scores)
+    )
+    if _stops_early(dict(settings.items())):
+        graph.decisions.append(decision)
+    elif any(each.items.get("keeps_best") for each in callbacks):
+        model.checkpoint = decision
 
 
 @behaviour
