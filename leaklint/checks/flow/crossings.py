@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Literal
 
@@ -91,6 +92,7 @@ def sums_up_events(statistic: Statistic, rows: Rows) -> bool:
     return bool(statistic.keys) and not joins <= set(steps_of(rows.pieces))
 
 
+@lru_cache(maxsize=1024)
 def key_names(statistic: Statistic) -> frozenset[str]:
     return statistic.key_names.union(*map(columns_in, statistic.keys))
 

@@ -84,6 +84,7 @@ class Label:
         self.horizon = Reach()
         self.lead: Node | None = None  # the step that looks ahead
         self.joins: set[Join] = set()  # those that bring it to its rows
+        self._fed: dict[tuple[tuple[Node, ...], bool], bool] = {}
         for node in nodes:
             self._add_own(node)
         self._add_ingredients(nodes)
@@ -147,7 +148,13 @@ class Label:
         """Whether a statistic is one of the label, which an unknown selection may have left out."""
         if getattr(statistic, "supervised", False):
             return True
-        pending, seen = list(statistic.inputs), set(statistic.inputs)
+        key = (statistic.inputs, surely)
+        if key not in self._fed:
+            self._fed[key] = self._is_carried_by(*key)
+        return self._fed[key]
+
+    def _is_carried_by(self, nodes: tuple[Node, ...], surely: bool) -> bool:
+        pending, seen = list(nodes), set(nodes)
         while pending and len(seen) < MOST_LABEL_NODES:
             node = pending.pop()
             if self.is_own(node):

@@ -19,7 +19,7 @@ from leaklint.python.state import Call, behaviour
 from leaklint.python.strings import Written, formatted, joined
 from leaklint.python.values import AnyColumn, Data, Entries, Items, Membership, Value, is_symbolic
 
-MOST_COPY_STEPS = 60
+MOST_COPY_STEPS = 400
 
 
 def _list(call: Call) -> Items:
@@ -41,12 +41,12 @@ def _is_altered_copy(added: Value, earlier: Value) -> bool:
         or not all(d.one_row for d in ours)
     ):
         return False
-    a, b = ({n for d in side for n in d.columns.values()} for side in (ours, theirs))
+    a, b = ([n for d in side for n in d.columns.values()] for side in (ours, theirs))
     steps = [list(islice(ancestry(nodes), MOST_COPY_STEPS)) for nodes in (a, b)]
-    if any(isinstance(node, Window | Statistic) for each in steps for node in each):
+    is_swapped = isinstance(added, Entries) and len(a) > 1  # a match from each side's view
+    if not is_swapped and any(isinstance(n, Window | Statistic) for each in steps for n in each):
         return False
     fields = [{node for node in each if isinstance(node, Source)} for each in steps]
-    is_swapped = isinstance(added, Entries) and len(a) > 1
     return bool(fields[0]) and fields[0] == fields[1] and (a != b or is_swapped)
 
 

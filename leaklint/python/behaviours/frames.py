@@ -338,6 +338,8 @@ def with_columns(call: Call) -> Value:
 def select_(call: Call) -> Value:
     data = call.data
     items = [each for value in call.arguments[1:] for each in listed(value)]
+    if len(items) == 1 and getattr(items[0], "shape", "") == "index":  # as in Hugging Face's sets
+        return take_rows(data, items[0], call.span)
     is_open = any(isinstance(value, Items) and value.open for value in call.arguments[1:])
     names = [item for item in items if not isinstance(item, Deferred | Data) and item != "*"]
     result = (
