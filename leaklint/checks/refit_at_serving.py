@@ -17,9 +17,16 @@ from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED
-from leaklint.lineage.nodes import Source, Statistic, ancestry
+from leaklint.lineage.nodes import Constant, Source, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import POSITION, Filtered, lineage_of, overlap, restrictions, steps_of
+from leaklint.lineage.rows import (
+    Filtered,
+    Rows,
+    overlap,
+    restrictions,
+    steps_of,
+    tables_behind,
+)
 
 RULE = "refit-at-serving"
 MOST_STEPS = 30
@@ -70,16 +77,25 @@ def _is_from_request(statistic: Statistic, use: Use) -> bool:
         return False
     if not statistic.keys and statistic.function in ("sum", "count") and _is_tally(statistic):
         return False
-    own = (step for step in lineage_of(use.rows) if step not in steps_of(learned))
-    if any(
-        isinstance(step, Filtered) and POSITION in step.basis and step.ends is None for step in own
-    ):
-        return False  # one stored row, whose fields are filled from the others
+    if _is_one_stored_row(use.rows, statistic):
+        return False
     # A row that is nothing but summaries, such as a team's form, has no batch.
     has_own_values = any(
         isinstance(v.node, Source) and not v.outer and not v.windows for v in use.visits
     )
     return has_own_values and overlap(learned, use.rows.pieces)
+
+
+def _is_one_stored_row(rows: Rows, statistic: Statistic) -> bool:
+    """A form's defaults: a row of a stored table, with fields that are filled from the others."""
+    picks = set(steps_of(rows.pieces)).difference(steps_of(statistic.learned_from.pieces))
+    return all(table.origin == "file" for table in tables_behind(rows)) and any(
+        isinstance(step, Filtered)
+        and step.ends is None
+        and is_op(step.predicate, "slice")
+        and isinstance(step.predicate.inputs[0], Constant)
+        for step in picks
+    )
 
 
 def _is_tally(total: Statistic) -> bool:
