@@ -58,7 +58,10 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _tells_tables_apart(label: Label) -> bool:
     """Adversarial validation asks which file a row came from, and has to mix them."""
     parts = [node for node in ancestry(label.nodes) if is_op(node, "part")]
-    return len(parts) > 1 and all(isinstance(plain(each.inputs[0]), Constant) for each in parts)
+    roles = {piece.table.role for each in parts if each.rows for piece in each.rows.pieces}
+    return roles == {"train", "test"} and all(
+        isinstance(plain(each.inputs[0]), Constant) for each in parts
+    )
 
 
 def _time_of(rows: Rows) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from leaklint.checks.flow.scene import Scene, held_side, name_of
 from leaklint.findings import Finding, Step
-from leaklint.lineage.rows import Reworked, covers, is_shuffled, steps_of
+from leaklint.lineage.rows import Filtered, Reworked, covers, is_shuffled, lineage_of, steps_of
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -27,7 +27,10 @@ def check(scene: Scene) -> Iterator[Finding]:
             is_before = step in shared or (
                 side is not None and covers(step.parent.pieces, held.pieces)
             )
-            if is_before:
+            tests = (each for each in shared if isinstance(each, Filtered))
+            # Copies have their original's date, so a cut by date keeps them together.
+            is_together = side is None and any(t.by_time and step in lineage_of(t) for t in tests)
+            if is_before and (step.by_sampler or not is_together):
                 is_copied = step.how == "oversampled"
                 is_folds = side is not None and side.split.folds
                 yield Finding(

@@ -169,10 +169,10 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         if is_inner or (side and side.split.folds) or overlap(each.held.pieces, rows.pieces):
             continue
         theirs = tables_behind(each.trained)
-        if not (
-            tables.isdisjoint(theirs)
-            and all(t.origin in ("file", "literal") for t in tables | theirs)
-        ):
+        is_apart = tables.isdisjoint(theirs) and all(
+            t.origin in ("file", "literal") for t in tables | theirs
+        )
+        if not is_apart or all(table.role == "test" for table in tables_behind(each.held)):
             yield each
 
 

@@ -18,7 +18,9 @@ NOT_SUMMARIES = ("shift", "bucket", *FILLS, *COUNTS)
 
 def check(scene: Scene) -> Iterator[Finding]:
     yield from event_time.findings("unshifted-window", scene.graph, scene.config)
-    shifted = {w.span for each in readings(scene) if each.last < 0 for w in each.windows}
+    shifted = {
+        w.span for each in readings(scene) if _last_before_fills(each) < 0 for w in each.windows
+    }
     for_later = {
         w.span for each in readings(scene) if each.use.label.is_ahead for w in each.windows
     }

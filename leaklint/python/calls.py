@@ -159,6 +159,8 @@ def method(
     sort = "str" if isinstance(receiver, str) else RECEIVERS.get(type(receiver))
     spec = run.library.own_member("method", name, sort) if sort else None
     if spec is None and isinstance(receiver, Estimator):
+        if receiver.learned is not None and name.startswith(("to_", "save", "get_config")):
+            run.journal.inspected.add(receiver.learned)
         return fitting.configure(receiver, name, arguments, keywords, span)
     if spec is None and isinstance(receiver, Unknown):
         receiver, spec = _of_unknown(run, receiver, name, arguments, keywords)
@@ -390,6 +392,9 @@ def unknown_call(
             lambda frame: combine(name, [resolve(v, frame) for v in values], span, True)
         )
     note_printed(run, values)  # or logged
+    run.journal.inspected.update(
+        v.learned for v in values if isinstance(v, Estimator) and v.learned
+    )
     if (text := next(filter(is_query, values), None)) is not None:
         return invoke(Call(run, RUNS_QUERY, [text], {}, span))
     tables = [data for value in values for data in data_in(value, 1) if data.columns]

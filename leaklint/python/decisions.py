@@ -11,12 +11,13 @@ from leaklint.python.state import Run
 from leaklint.python.values import Indexer, Items, Value
 
 
-def are_gains(values: Sequence[Value]) -> bool:
-    """Whether these are scores of which more is better."""
+def finds_worst(extreme: str, values: Sequence[Value]) -> bool:
+    """Whether this is the lowest of gains or the highest of losses, which nobody chooses."""
     is_turned = any(
         each.op in ("-", "neg", "*", "/", "abs") for each in nearby(nodes_in(values), Map)
     )
-    return not is_turned and all(each.function == "gain" for each in scores_in(values))
+    kind = "gain" if extreme.endswith("min") else "loss"
+    return not is_turned and all(each.function == kind for each in scores_in(values))
 
 
 def decide(
@@ -42,7 +43,8 @@ def decide(
                 predictions=predictions,
                 what=what,
                 after=after,
-                is_kept=is_kept,
+                # The best round of a training log is only read off, unless it is then used.
+                is_kept=is_kept and (is_running or not all(each.internal for each in predictions)),
                 is_used=is_running,
                 depth=max(run.depth - is_running, 0),
             )

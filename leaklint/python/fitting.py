@@ -13,6 +13,7 @@ from leaklint.lineage.rows import (
     Rows,
     Side,
     Split,
+    Stacked,
     Table,
     is_grouped,
     lineage_of,
@@ -476,7 +477,8 @@ def cross_validate(
 ) -> tuple[Data, Value] | None:
     """Fit a copy on one side of the folds and score it on the other."""
     is_given = isinstance(cv, Estimator) and cv.spec.options.get("predefined")
-    if as_examples(data, span).rows is None or is_given:  # then any rows may be the held-out ones
+    # Sides that are stacked for a predefined split are not mixed by it.
+    if as_examples(data, span).rows is None or (is_given and isinstance(data.rows, Stacked)):
         return None
     if labels is not None:
         align(data, labels)

@@ -14,7 +14,7 @@ from leaklint.python.behaviours.queries import run_idle_queries
 from leaklint.python.columns import settled
 from leaklint.python.conversion import as_data, collected, data_in, known
 from leaklint.python.state import Run
-from leaklint.python.values import Data, Entries, Estimator, Instance, Items, Length, Value
+from leaklint.python.values import Data, Entries, Estimator, Instance, Items, Length, Unknown, Value
 from leaklint.python.writers import lines_with
 
 DEEPEST_ARTEFACT = 4
@@ -152,7 +152,7 @@ def _imply_models(run: Run, tables: list[tuple[str, Data, Span]]) -> None:
 
 
 def _estimators_in(value: Value, depth: int = DEEPEST_ARTEFACT) -> list[Estimator]:
-    inner: list[Value] = []
+    inner: list[Value] = [value.estimator] if isinstance(value, Unknown) else []
     if isinstance(value, Estimator):
         inner = [step for _, step, _ in value.steps]
     elif isinstance(value, Items):

@@ -14,6 +14,7 @@ from leaklint.python.state import Run
 from leaklint.python.values import Data, Unknown, Value
 
 MOST_COLUMNS_SEARCHED = 8
+METRIC_KINDS = {"score": "gain", "error": "loss", "matrix": "table"}  # by the end of the name
 
 
 def nodes_in(values: Iterable[Value]) -> list[Node]:
@@ -112,7 +113,7 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
         for node in settled(value).values()
     ]
     inputs = (*predictions, *truths)
-    function = "gain" if metric.endswith("score") else "table" if "matrix" in metric else "score"
+    function = next((kind for end, kind in METRIC_KINDS.items() if metric.endswith(end)), "score")
     return scalar(
         Statistic(span=span, inputs=inputs, function=function, learned_from=rows, kind="score")
     )
@@ -140,4 +141,4 @@ def decisions_in(run: Run, values: Iterable[Value]) -> list[Decision]:
 
 def note_use(run: Run, values: Iterable[Value]) -> None:
     for decision in decisions_in(run, values):
-        decision.is_used = True
+        decision.is_used = decision.is_kept = True

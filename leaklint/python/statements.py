@@ -52,8 +52,10 @@ def bind(run: Run, target: ir.Expr, value: Value, span: Span) -> None:
 
 
 def _christen(value: Value, name: str) -> None:
+    if isinstance(value, Items) and value.kind == "dataset" and value.items:
+        value = value.items[0]
     if isinstance(value, Data):
-        is_output = "prediction" in value.columns or value.shape == "index"
+        is_output = "prediction" in value.columns or value.shape == "index" or value.one_row
         if value.rows is not None and not value.rows.name and not is_output:
             value.rows.name = name
     elif isinstance(value, Unknown) and value.parent is None and value.origin == "request":

@@ -72,6 +72,7 @@ def test_unreadable_files_are_named_with_the_cause(scan, name, content, reason):
         (f"# slow\n%%capture\n%%time\n{SCALING}", 4, 5),
         (f"!pip install it's \\\n  more\nfiles = !ls (\ndf?\n??df.head\n{SCALING}", 6, 5),
         (f"if True:\n    %matplotlib inline\n{SCALING}", 3, 5),
+        (f"% matplotlib inline\n{SCALING}", 2, 5),
         (f"n = (7\n% 2\n!= 0)\ns = '''\n!not a magic'''\n{SCALING}", 6, 5),
         (f"%%writefile part.py\n{SCALING}", 2, 5),
     ],

@@ -262,6 +262,12 @@ def _numbers_categories(statistic: Statistic, visit: Visit) -> bool:
     )
 
 
+def _may_code_label(encoder: Statistic, use: Use) -> bool:
+    """Where columns are taken by position, the only encoded one is probably the label."""
+    is_alone = all(each is encoder or each.kind != "encoder" for each, _ in use.statistics)
+    return is_alone and not use.label.name and encoder in ancestry(use.label.nodes)
+
+
 def _is_slight(
     scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
 ) -> bool:
@@ -272,6 +278,12 @@ def _is_slight(
     if statistic.kind == "summary" and _gives_every_label(visit) and not is_fill_value(visit):
         return True  # only which categories there are is taken from it
     if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):
+        return True
+    if (
+        statistic.kind == "encoder"
+        and visit.certainty == "unknown"
+        and _may_code_label(statistic, holdout.training)
+    ):
         return True
     if is_guard(statistic) or (where == "held" and scene.is_within_sample(statistic)):
         return True

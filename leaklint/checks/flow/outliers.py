@@ -33,5 +33,5 @@ def _limits(test: Node) -> Iterator[Statistic]:
             if not any(vocabulary.is_ordering(name) for name in columns_in(node)):
                 yield node
         elif isinstance(node, Map | Lookup):
-            is_filled = is_op(node, "fill", "if", "either")
+            is_filled = is_op(node, "fill", "if", "either", "isnull", "notnull")
             nodes += [each for each in node.inputs[: 0 if is_filled else None] if each not in nodes]

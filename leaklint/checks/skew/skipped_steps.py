@@ -27,7 +27,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         training, testing = holdout.training, holdout.testing
         if testing is None or training.severity != "error":
             continue
-        if any(table.origin not in ("file", "table") for table in tables_behind(holdout.held)):
+        tables = tables_behind(holdout.held) | tables_behind(holdout.trained)
+        if any(table.origin not in ("file", "table") for table in tables):
             continue  # they may have been prepared out of sight
         fitted = {statistic for statistic, _ in training.statistics}
         for changed, other in ((training, testing), (testing, training)):

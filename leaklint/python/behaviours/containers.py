@@ -46,6 +46,8 @@ def _is_altered_copy(added: Value, earlier: Value) -> bool:
     is_swapped = isinstance(added, Entries) and len(a) > 1  # a match from each side's view
     if not is_swapped and any(isinstance(n, Window | Statistic) for each in steps for n in each):
         return False
+    if not is_swapped and set(a).isdisjoint(steps[1]) and set(b).isdisjoint(steps[0]):
+        return False  # two features of the row, and neither is made from the other
     fields = [{node for node in each if isinstance(node, Source)} for each in steps]
     return bool(fields[0]) and fields[0] == fields[1] and (a != b or is_swapped)
 

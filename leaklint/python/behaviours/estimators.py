@@ -67,6 +67,7 @@ def fit(call: Call) -> Value:
     if fitted.spec.name.startswith("pyspark"):
         # Spark returns a new object and leaves this one unfitted.
         receiver = fitted = estimator_of(copied(fitted), span)
+    scoring.note_use(run, [call.keywords.get("epochs")])
     data, labels = _examples(call)
     if labels and labels.rows and data.rows and held_apart(data.rows, labels.rows):
         labels = None  # the second argument is a validation set
@@ -185,7 +186,8 @@ def metric(call: Call) -> Value:
     values = [known(each) for each in (*call.arguments, *call.keywords.values())]
     if len(values) > 1 and not scoring.predictions_in(values):
         scoring.note_unseen_model(call.run, values, call.span)
-    return scoring.score(call.run, values, call.span, call.op)
+    is_by_class = call.keywords.get("average", "") is None
+    return scoring.score(call.run, values, call.span, "matrix" if is_by_class else call.op)
 
 
 @behaviour

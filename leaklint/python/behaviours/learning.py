@@ -3,12 +3,12 @@
 from itertools import islice
 from typing import Any
 
-from leaklint.lineage.graph import BEST, Prediction
-from leaklint.lineage.nodes import Map, Node, Statistic
+from leaklint.lineage.graph import BEST
+from leaklint.lineage.nodes import Map, Node, Source, Statistic
 from leaklint.lineage.rows import is_grouped
 from leaklint.python import scoring
 from leaklint.python.columns import beside, merged, settled, unnamed
-from leaklint.python.computing import across, aggregate, combine, each_column
+from leaklint.python.computing import across, aggregate, combine, each_column, nearby
 from leaklint.python.conversion import (
     as_data,
     as_node,
@@ -19,7 +19,7 @@ from leaklint.python.conversion import (
     only_node,
     scalar,
 )
-from leaklint.python.decisions import are_gains, decide
+from leaklint.python.decisions import decide, finds_worst
 from leaklint.python.fitting import table
 from leaklint.python.iteration import turns
 from leaklint.python.selection import assign, select
@@ -47,7 +47,7 @@ def summary(call: Call) -> Value:
     value = call.get("data")
     if call.flag("of_rows") and len(call.arguments) > 1:
         return call.unknown()  # a tensor's `size(0)`
-    if call.op in EXTREMES and not call.is_across:
+    if call.op in EXTREMES and not (call.is_across and call.op.startswith("idx")):
         if isinstance(getattr(call.keywords.get("key"), "receiver", None), Entries):
             value = as_data(value, call.span)
         merits = [value]
@@ -55,7 +55,7 @@ def summary(call: Call) -> Value:
             candidates, _ = turns(call.run, value, "candidate", call.span)
             given = [call.run.call(key, [each], {}, call.span) for each in islice(candidates, 1)]
             merits = given if scoring.scores_in(given) else merits
-        if not (call.op.endswith("min") and call.run.graph.scores and are_gains(merits)):
+        if call.run.graph.predictions and not finds_worst(call.op, merits):
             is_kept = call.op not in ("max", "min") or "key" in call.keywords
             decide(call.run, merits, BEST, call.span, is_kept)
         if isinstance(value, Items) and value.items and isinstance(value.items[0], Items | Entries):
@@ -82,7 +82,11 @@ def summary(call: Call) -> Value:
     if isinstance(value, Items) and value.keys:
         data = data.like()
         data.context = Context({"": value.keys[0]})
-    is_blend = call.get("axis") == 0 and isinstance(only_node(data), Prediction)
+    is_blend = (
+        call.get("axis") == 0
+        and scoring.predictions_in([data])
+        and not nearby(scoring.nodes_in([data]), Source)
+    )
     if is_blend or (call.is_across and data.shape != "column"):
         return across(data, call.op, call.span)
     if call.is_across or (call.op.startswith("arg") and scoring.predictions_in([data])):
@@ -193,7 +197,7 @@ def learn_and_apply(call: Call) -> Value:
     is_fixed = (
         call.get("categories") is not None
         or call.get("fixed") is not None
-        or (getattr(only_node(data), "op", "") == "categories")
+        or (getattr(only_node(data), "op", "") in ("categories", "cut"))
     )
     if is_fixed:
         return each_column(

@@ -19,6 +19,7 @@ from leaklint.python.conversion import (
     only_node,
     scalar,
 )
+from leaklint.python.decisions import note_printed
 from leaklint.python.operators import binary, resolve
 from leaklint.python.selection import assign, unsure
 from leaklint.python.state import Call, behaviour
@@ -79,6 +80,7 @@ def first_argument(call: Call) -> Value:
 
 @behaviour
 def nothing(call: Call) -> Value:
+    note_printed(call.run, [*call.arguments, *call.keywords.values()])  # such as to a log
     return call.unknown()
 
 

@@ -100,7 +100,8 @@ def seed(call: Call) -> Value:
 def _shuffled(call: Call, data: Data, draw: object) -> Data:
     if data.rows is None:
         return data.like()
-    seed = as_name(call.keywords.get("random_state", call.keywords.get("seed")))
+    given = call.keywords.get("random_state", call.keywords.get("seed"))
+    seed = None if given is None else as_name(given) or "seed"
     rows = reworked(data, "shuffled", call.span).rows
     return on(data, data.rows.derived.setdefault(("shuffled", seed or draw), rows))
 
