@@ -93,11 +93,13 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
         or not (decision.is_kept or decision.is_reported)
     ):
         return None
-    is_final = decision.is_reported or (is_test and _is_acted_on(scene, decision))
+    # A function's caller may hold a test set, beside which its own log is only that of validation.
+    is_final = decision.is_reported and (is_test or scene.graph.is_script)
+    is_final |= is_test and _is_acted_on(scene, decision)
     if not is_final or choice.has_unscored_test:
         return "note"
     if decision.is_glance:
-        return "warning" if _is_headline(scene, decision) else "note"
+        return "warning" if _is_headline(scene, decision) and not choice.is_among_kinds else "note"
     return "error" if is_test and not choice.is_among_kinds else "warning"
 
 
