@@ -174,7 +174,8 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         is_apart = tables.isdisjoint(theirs) and all(
             t.origin in ("file", "literal") for t in tables | theirs
         )
-        if not is_apart or all(table.role == "test" for table in tables_behind(each.held)):
+        is_test = all(table.role == "test" for table in tables_behind(each.held))
+        if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
             yield each
 
 
