@@ -213,7 +213,11 @@ def _stands_for(prediction: Prediction, model: Model, trained: Rows) -> bool:
         each.origin in ("file", "literal") for each in ours | theirs
     ):
         return False
-    return other.name == model.name or prediction.internal or _is_by_folds(prediction)
+    if other.name == model.name:
+        return True
+    # Beside a test set that is never scored, another model's folds say nothing of this one.
+    is_split = any(isinstance(step, Side) and not step.split.folds for step in lineage_of(trained))
+    return (prediction.internal or _is_by_folds(prediction)) and not is_split
 
 
 def _is_on_own_rows(prediction: Prediction) -> bool:

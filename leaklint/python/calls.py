@@ -245,12 +245,9 @@ def _own_method(
     instance = receiver if isinstance(receiver, Instance) else receiver.instance
     after = receiver.after if isinstance(receiver, Super) else None
     is_network = after is None and role(instance.estimator) == "model"
-    name = (
-        "predict"
-        if name == "forward" and is_network and class_member(instance.of, "predict") is MISSING
-        else name
-    )
-    is_own = class_member(instance.of, name, after) is not MISSING
+    is_applied = name == "forward" and is_network
+    name = "predict" if is_applied else name
+    is_own = not is_applied and class_member(instance.of, name, after) is not MISSING
     if is_own or (
         after is None
         and isinstance(

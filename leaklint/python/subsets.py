@@ -16,6 +16,7 @@ from leaklint.lineage.nodes import (
     Node,
     Reach,
     Source,
+    Statistic,
     ancestry,
     plain,
 )
@@ -185,6 +186,8 @@ def where(rows: Rows, mask: Data, span: Span, finds_gaps: bool = False) -> Rows:
     is_gap = finds_gaps and wanted and _op(test) == "isnull"
     if not is_gap and (parts := _flagged_parts(rows, test, wanted)) is not None:
         return portion(rows, parts, span)
+    if (part := _part_by_its_end(rows, test, wanted)) is not None:
+        return filtered(portion(rows, part, span), predicate, span)
     if mask.rows is not None and disjoint(mask.rows.pieces, rows.pieces):
         return portion(rows, filtered(mask.rows, predicate, span), span)
     return filtered(rows, predicate, span)
@@ -244,6 +247,19 @@ def _flagged_parts(rows: Rows, test: Node, wanted: bool) -> Rows | None:
     if not any(equal.values()) and len(constants) < len(stack.parts):
         return None
     return _together([part for part in stack.parts if (equal[part] == (op != "!=")) == wanted])
+
+
+def _part_by_its_end(rows: Rows, test: Node, wanted: bool) -> Rows | None:
+    """Undo a stack of two with a cut where the first part ends, or where the second begins."""
+    stack, op = _stack_under(rows), _op(test)
+    if stack is None or len(stack.parts) != 2 or op not in ("<", "<=", ">", ">="):
+        return None
+    end = plain(test.inputs[-1])
+    function, part = ("max", stack.parts[0]) if op in ("<=", ">") else ("min", stack.parts[1])
+    if not isinstance(end, Statistic) or end.function != function or end.keys:
+        return None
+    is_own = end.learned_from.pieces == part.pieces
+    return stack.parts[wanted == (op in (">", ">="))] if is_own else None
 
 
 def complement(rows: Rows, chosen: Rows, span: Span, by_index: bool = False) -> Rows:

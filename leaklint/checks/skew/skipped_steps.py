@@ -10,7 +10,7 @@ from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import BEST, UNNAMED
-from leaklint.lineage.nodes import Constant, Node, Source, Statistic
+from leaklint.lineage.nodes import Constant, Node, Source, Statistic, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import tables_behind
 
@@ -36,6 +36,29 @@ def check(scene: Scene) -> Iterator[Finding]:
             # Predicted rows have arithmetic of their own, such as the mean of the folds' models.
             if found := next((s for s in steps if changed is training or _is_scaling(s[1])), None):
                 yield _finding(scene, holdout, *found, is_in_training=changed is training)
+    yield from _scaled_examples(scene)
+
+
+def _scaled_examples(scene: Scene) -> Iterator[Finding]:
+    """An example that is typed in goes through a scaler which the training rows did not."""
+    for prediction in scene.graph.predictions:
+        model = prediction.model
+        scaling = next((n for n in prediction.features.values() if _is_scaling(plain(n))), None)
+        if scaling is None or prediction.rows is not None or model.rows is None or model.implied:
+            continue
+        training = scene.use(model)
+        is_read = all(table.origin in ("file", "table") for table in tables_behind(model.rows))
+        is_raw = all(_is_raw(visit, set()) for visit in _inputs(training))
+        if is_read and is_raw and any(_inputs(training)):
+            yield Finding(
+                "definition-mismatch",
+                "warning",
+                f"the example goes through {scene.quote(plain(scaling).span)}, but the model was "
+                "trained on unscaled rows",
+                "Train on the scaled rows. A Pipeline scales for every call.",
+                prediction.span,
+                (training.end, Step(prediction.span, "predicted here")),
+            )
 
 
 def _one_sided(changed: Use, other: Use, fitted: set[Statistic]) -> Iterator[tuple[Visit, Node]]:

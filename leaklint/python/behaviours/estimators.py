@@ -287,7 +287,14 @@ def optimise(call: Call) -> Value:
     decide(call.run, [result], SETTINGS, call.span, is_kept=False)
     for decision in graph.decisions[decided:]:
         decision.trials = len(graph.scores) - scored
-    return call.unknown()
+    # The lowest cost is on scipy's result, and on the study that Optuna was called on.
+    outcome, study = call.unknown(), call.arguments[0] if call.arguments else None
+    if scoring.scores_in([result]):
+        outcome.members = {"fun": result}
+        if isinstance(study, Unknown):
+            best = Unknown("best_trial", call.span, members={"value": result})
+            study.members = {**(study.members or {}), "best_value": result, "best_trial": best}
+    return outcome
 
 
 @behaviour

@@ -3,7 +3,7 @@
 from leaklint.lineage.names import role_of
 from leaklint.lineage.rows import Reworked, Rows, Split, Table, is_shuffled
 from leaklint.python.columns import read_table
-from leaklint.python.computing import each_column
+from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_name, map_data
 from leaklint.python.fitting import table
 from leaklint.python.selection import drop, select
@@ -56,6 +56,9 @@ def listed_examples(call: Call) -> Value:
 @behaviour
 def given_examples(call: Call) -> Value:
     features, labels = (call.get(role) for role in ("X", "y"))
+    factor = getattr(call.arguments[0], "settings", {}).get("rescale")
+    if factor is not None:
+        features = combine("*", [table(features, call.span), factor], call.span)
     if labels is None:
         return features
     augmented = each_column(table(features, call.span), "augment", call.span)
