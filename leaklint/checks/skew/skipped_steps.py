@@ -64,6 +64,8 @@ def _scaled_examples(scene: Scene) -> Iterator[Finding]:
 def _one_sided(changed: Use, other: Use, fitted: set[Statistic]) -> Iterator[tuple[Visit, Node]]:
     """Yield the columns that one side changes and the other gives as they were read."""
     raw = {_place(visit) for visit in _inputs(other) if _is_raw(visit, fitted)}
+    # Columns that are picked by a computed list may or may not be the changed ones.
+    raw -= {_place(visit) for visit in _inputs(other) if _changing_step(visit)}
     ways: dict[tuple[str | None, str | None], list[Visit]] = defaultdict(list)
     for visit in _inputs(changed) if raw else ():
         ways[_place(visit)].append(visit)

@@ -24,7 +24,7 @@ from leaklint.python.fitting import table
 from leaklint.python.indexing import take_rows
 from leaklint.python.iteration import counter
 from leaklint.python.pairing import paired_labels, without_batches
-from leaklint.python.state import Call, Run, behaviour
+from leaklint.python.state import BEHAVIOURS, Call, Run, behaviour
 from leaklint.python.subsets import align, on
 from leaklint.python.values import (
     Bounds,
@@ -272,3 +272,14 @@ def training_log(call: Call) -> Value:
         span=call.span, inputs=(watched[-1],), function="score", learned_from=rows, kind="score"
     )
     return Entries({"val_{metric}": scalar(curve)}, open=True)
+
+
+@behaviour
+def on_model(call: Call) -> Value:
+    """A trainer does to the model that it is given what `like` does to a receiver."""
+    arguments = call.arguments or [call.get("model")]
+    if arguments[0] is None or call.get("X") is None:
+        return call.unknown()
+    like = BEHAVIOURS[call.spec.options["like"]]
+    keywords = call.keywords | {"validation_data": call.get("watched")}
+    return like(Call(call.run, call.spec, arguments, keywords, call.span))
