@@ -8,7 +8,7 @@ from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.nodes import Node, Reach, Source, Window
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Filtered, is_ordered_cut, steps_of
+from leaklint.lineage.rows import Filtered, covers, is_ordered_cut, steps_of
 from leaklint.lineage.span import Span
 
 SUMMARIES = ("max", "min", "mean", "sum", "std", "median", "any")
@@ -21,6 +21,8 @@ def check(scene: Scene) -> Iterator[Finding]:
             (label.horizon, label.lead) if label.lead else _by_position(holdout.training)
         )
         if lead is None or not holdout.is_by_order:
+            continue
+        if _is_made_after_split(lead, holdout):
             continue
         if getattr(lead, "function", "") == "sequence" and any(
             v.node is lead for v in holdout.training.visits
@@ -48,6 +50,12 @@ def check(scene: Scene) -> Iterator[Finding]:
             span,
             (Step(lead.span, "the label looks ahead here"), *holdout.steps),
         )
+
+
+def _is_made_after_split(lead: Node, holdout: Holdout) -> bool:
+    """A lead over the training rows alone cannot reach the held-out ones."""
+    rows = lead.rows if isinstance(lead, Window) and not lead.in_sql else None
+    return rows is not None and covers(holdout.trained.pieces, rows.pieces)
 
 
 def _by_position(use: Use) -> tuple[Reach, Node | None]:
