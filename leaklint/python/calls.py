@@ -5,14 +5,14 @@ from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
 from leaklint.lineage.span import Span
 from leaklint.lineage.vocabulary import is_moment
-from leaklint.python import fitting, hand_written, scoring
+from leaklint.python import hand_written, scoring
 from leaklint.python.attributes import ACCESSOR, class_member, external_bases, get_attribute
 from leaklint.python.behaviours.queries import is_query
 from leaklint.python.columns import column, merged, some_columns
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
 from leaklint.python.decisions import note_printed
-from leaklint.python.fitting import role
+from leaklint.python.estimator_values import configure, role
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_label, note_labels_made
 from leaklint.python.library import Spec, describe
@@ -161,7 +161,7 @@ def method(
     if spec is None and isinstance(receiver, Estimator):
         if receiver.learned is not None and name.startswith(("to_", "save", "get_config")):
             run.journal.inspected.add(receiver.learned)
-        return fitting.configure(receiver, name, arguments, keywords, span)
+        return configure(receiver, name, arguments, keywords, span)
     if spec is None and isinstance(receiver, Unknown):
         receiver, spec = _of_unknown(run, receiver, name, arguments, keywords)
     elif spec is None and isinstance(receiver, Data | Deferred | Items):

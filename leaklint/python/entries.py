@@ -11,7 +11,7 @@ from leaklint.lineage.sides import named_side
 from leaklint.lineage.span import Span
 from leaklint.python import calls, ir
 from leaklint.python.attributes import class_member
-from leaklint.python.fitting import final_step
+from leaklint.python.estimator_values import final_step
 from leaklint.python.imports import module_at
 from leaklint.python.interpreter import Interpreter
 from leaklint.python.leftovers import conclude

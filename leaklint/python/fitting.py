@@ -1,111 +1,41 @@
-"""Fitting, transforming and predicting, for single estimators and their compositions.
-
-An estimator's `role` is one of: model, learner (a transformer that learns), stateless, sampler,
-splitter, pipeline, columns (parallel steps), search, and unknown.
-"""
+"""Fitting, transforming and predicting, for single estimators and their compositions."""
 
 from typing import Any, cast
 
 from leaklint.lineage.graph import Model, Prediction
-from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Statistic
+from leaklint.lineage.nodes import Map, Node, Statistic
 from leaklint.lineage.rows import (
     Reworked,
     Rows,
     Side,
     Split,
     Stacked,
-    Table,
     is_grouped,
     lineage_of,
 )
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
-from leaklint.python.columns import beside, doubted, merged, settled, some_columns, unnamed
+from leaklint.python.columns import beside, merged, settled, some_columns, unnamed
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import (
-    as_data,
-    as_name,
-    collected,
     data_in,
-    known,
     listed,
     only_node,
-    table_of,
 )
-from leaklint.python.library import Spec
+from leaklint.python.estimator_values import (
+    UNKNOWN,
+    estimator_of,
+    final_step,
+    role,
+    split_of,
+)
+from leaklint.python.model_inputs import as_examples, table
 from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
 from leaklint.python.selection import assign, chosen_with, drop, select
 from leaklint.python.state import Run
 from leaklint.python.subsets import align, on, only_for, reworked, side
 from leaklint.python.values import Data, Estimator, Function, Instance, Items, Unknown, Value
-
-UNKNOWN = Spec("model", "estimator", options={"role": "unknown"})
-
-
-def role(step: Value) -> str:
-    return str(step.spec.options["role"]) if isinstance(step, Estimator) else ""
-
-
-def estimator_of(value: Value, span: Span) -> Estimator:
-    if isinstance(value, Estimator):
-        return value
-    if isinstance(value, Unknown | Instance):
-        if value.estimator is None:
-            name = value.name if isinstance(value, Unknown) else value.of.name
-            spec = Spec(name or "model", "estimator", options=UNKNOWN.options)
-            is_loaded = getattr(value, "origin", "") == "loaded"
-            value.estimator = Estimator(spec, span, loaded=is_loaded)
-        return value.estimator
-    return Estimator(UNKNOWN, span)
-
-
-def table(value: Value, span: Span) -> Data:
-    """View an estimator's argument as rows of data."""
-    if isinstance(value, Unknown) and not value.by_key and known(value) is value:
-        value = table_of(value)
-    data = as_data(value, span)
-    if data.one_row and not data.slid:
-        return collected(data, span)
-    if data.slid:
-        data = data.like()
-        data.slid = None
-    return data
-
-
-def as_examples(data: Data, span: Span) -> Data:
-    """What is split or fitted to has rows, even if they were lost on the way."""
-    if data.rows is None and not all(isinstance(n, Parameter) for n in data.columns.values()):
-        is_written_out = all(isinstance(node, Constant) for node in data.columns.values())
-        data.rows = Table(span=span, origin="literal" if is_written_out else "derived")
-        data.shape = "unknown" if data.shape == "value" else data.shape
-    return data
-
-
-def configure(
-    estimator: Estimator, name: str, arguments: list[Value], keywords: dict[str, Value], span: Span
-) -> Value:
-    """Handle a method that no description names. Spark's setters return the estimator."""
-    if name.startswith("encode") and arguments and estimator.learned is not None:
-        texts = as_data(arguments[0], span)
-        return each_column(texts, "apply", span, estimator.learned)
-    if name in ("set_params", "setParams"):
-        estimator.settings |= keywords
-    if name.startswith("set") and name[3:4].isupper() and arguments:
-        setting = name[3].lower() + name[4:]
-        estimator.settings[setting] = arguments[0]
-        if setting == "stages":
-            estimator.steps = [("", step, None) for step in listed(arguments[0])]
-    is_chained = name.startswith(("set", "fit")) or name in (
-        "to",
-        "cuda",
-        "cpu",
-        "eval",
-        "train",
-        "write",
-        "overwrite",
-    )
-    return estimator if is_chained else Unknown(name, span)
 
 
 def _is_columnar(estimator: Estimator) -> bool:
@@ -430,48 +360,6 @@ def predict_with(run: Run, estimator: Estimator, data: Data, span: Span) -> Data
     return Data(data.rows, {"prediction": prediction}, "column", library="array")
 
 
-def final_step(step: Value) -> Value:
-    while isinstance(step, Estimator) and role(step) in ("pipeline", "search") and step.steps:
-        step = step.steps[-1][1]
-    return step
-
-
-def importances(estimator: Estimator, span: Span) -> Node | None:
-    """What a fitted model learned about its features from the labels."""
-    model = estimator.model
-    if model is None or model.rows is None or not model.labels:
-        return estimator.learned
-    return Statistic(
-        span=model.span,
-        inputs=model.labels,
-        function=model.name,
-        learned_from=model.rows,
-        kind="selection",
-        supervised=True,
-    )
-
-
-def split_of(cv: Value, span: Span, folds: bool = True) -> Split:
-    """Return the split that a `cv` argument or a splitter stands for."""
-    if isinstance(cv, Items) and cv.items and isinstance(pair := cv.items[0], Items) and pair.items:
-        found = getattr(getattr(pair.items[0], "rows", None), "split", None)
-        return found or Split(span=span, kind="unknown", folds=True)
-    if not isinstance(cv, Estimator):
-        return Split(
-            span=span, kind="blocks" if isinstance(cv, int | None) else "unknown", folds=True
-        )
-    kind: Any = cv.spec.options.get("kind", "unknown")
-    if kind == "blocks" and cv.settings.get("shuffle") is True:
-        kind = "random"
-    gap = cv.settings.get("gap", 0)
-    return Split(
-        span=cv.span,
-        kind=kind,
-        folds=folds and not cv.spec.options.get("once"),
-        gap=gap if isinstance(gap, int) else None,
-    )
-
-
 def cross_validate(
     run: Run, step: Value, data: Data, labels: Data | None, cv: Value, span: Span, internal: bool
 ) -> tuple[Data, Value] | None:
@@ -499,15 +387,16 @@ def cross_validate(
     return predicted, scoring.score(run, [predicted], span)
 
 
-def formula_columns(formula: Value, data: Data, span: Span) -> tuple[Data, Data | None]:
-    label, found, terms = (as_name(formula) or "").partition("~")
-    if not found or not label.strip().isidentifier():
-        return some_columns(data), None
-    names = [term.strip() for term in terms.split("+")]
-    features = select(data, Items([name for name in names if name.isidentifier()]), span)
-    if not all(name.isidentifier() for name in names):
-        others = drop(data, label.strip(), span)
-        features.columns = {
-            k: doubted(n) for k, n in settled(some_columns(others)).items()
-        } | features.columns
-    return features, select(data, label.strip(), span)
+def importances(estimator: Estimator, span: Span) -> Node | None:
+    """What a fitted model learned about its features from the labels."""
+    model = estimator.model
+    if model is None or model.rows is None or not model.labels:
+        return estimator.learned
+    return Statistic(
+        span=model.span,
+        inputs=model.labels,
+        function=model.name,
+        learned_from=model.rows,
+        kind="selection",
+        supervised=True,
+    )

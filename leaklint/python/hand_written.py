@@ -6,7 +6,9 @@ from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import fields_at
 from leaklint.python.conversion import data_in, known, listed, only_node
-from leaklint.python.fitting import estimator_of, predict_with, table, train
+from leaklint.python.estimator_values import estimator_of
+from leaklint.python.fitting import predict_with, train
+from leaklint.python.model_inputs import table
 from leaklint.python.state import Run
 from leaklint.python.subsets import align
 from leaklint.python.values import CONSTANTS, Data, Instance, Unknown, Value

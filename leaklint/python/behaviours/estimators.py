@@ -10,7 +10,8 @@ from leaklint.python.behaviours.training import examples_of, forecast, unpacked,
 from leaklint.python.columns import merged
 from leaklint.python.conversion import as_data, as_name, known, listed, scalar
 from leaklint.python.decisions import decide
-from leaklint.python.fitting import estimator_of, role, table
+from leaklint.python.estimator_values import estimator_of, final_step, role, split_of
+from leaklint.python.model_inputs import table
 from leaklint.python.operators import copied
 from leaklint.python.selection import any_column
 from leaklint.python.state import Call, behaviour
@@ -49,7 +50,7 @@ def estimator(call: Call) -> Value:
         made.steps = [_step(item, kind == "columns") for item in items]
     elif kind == "search":
         made.steps = [("", copied(settings.get("estimator")) or call.unknown(), None)]
-        estimator_of(fitting.final_step(made), call.span).settings["**"] = best_settings(call)
+        estimator_of(final_step(made), call.span).settings["**"] = best_settings(call)
     return made
 
 
@@ -83,7 +84,7 @@ def fit(call: Call) -> Value:
         watched = [Items([on(data, side(data.rows, cut, 1)), labels], "tuple")]
         data = on(data, side(data.rows, cut, 0))
     fitting.fit_estimator(run, fitted, data, labels, span)
-    last = estimator_of(fitting.final_step(fitted), span)
+    last = estimator_of(final_step(fitted), span)
     settings = {"use_best_model": last.spec.options.get("keeps_best_round")} | last.settings
     watch(call, fitted, watched, settings | call.keywords)
     return receiver
@@ -227,9 +228,7 @@ def folds(call: Call) -> Value:
     if data.rows is None:
         return call.unknown()
     receiver = call.arguments[0]
-    split = fitting.split_of(
-        receiver if isinstance(receiver, Estimator) else call.unknown(), call.span
-    )
+    split = split_of(receiver if isinstance(receiver, Estimator) else call.unknown(), call.span)
     split.groups = _groups(call)
     pair: list[Value] = [
         Data(rows, {"": Map(span=call.span, rows=rows, op="index")}, "index", library="array")
@@ -241,7 +240,7 @@ def folds(call: Call) -> Value:
 @behaviour
 def importances(call: Call) -> Value:
     """What a selector or a model learned about its features."""
-    step = fitting.final_step(estimator_of(call.arguments[0], call.span))
+    step = final_step(estimator_of(call.arguments[0], call.span))
     node = fitting.importances(step, call.span) if isinstance(step, Estimator) else None
     if node is None:
         return call.unknown()

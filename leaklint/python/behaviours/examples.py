@@ -5,7 +5,7 @@ from leaklint.lineage.rows import Reworked, Rows, Split, Table, is_shuffled
 from leaklint.python.columns import read_table
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_name, map_data
-from leaklint.python.fitting import table
+from leaklint.python.model_inputs import table
 from leaklint.python.selection import drop, select
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import on, side

@@ -14,7 +14,7 @@ from leaklint.python.columns import column, column_node, read_table, some_column
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_name, data_in, known, listed, only_node
 from leaklint.python.decisions import note_printed
-from leaklint.python.fitting import estimator_of, final_step
+from leaklint.python.estimator_values import estimator_of, final_step
 from leaklint.python.operators import copied
 from leaklint.python.scoring import decisions_in
 from leaklint.python.selection import assign, drop, select

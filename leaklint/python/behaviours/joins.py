@@ -17,7 +17,7 @@ from leaklint.python.conversion import (
     known,
     listed,
 )
-from leaklint.python.fitting import table
+from leaklint.python.model_inputs import table
 from leaklint.python.operators import resolve
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import align_arguments, complement, index_of, on, stack, unknown_rows

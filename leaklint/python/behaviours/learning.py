@@ -20,8 +20,8 @@ from leaklint.python.conversion import (
     scalar,
 )
 from leaklint.python.decisions import decide, finds_worst
-from leaklint.python.fitting import table
 from leaklint.python.iteration import turns
+from leaklint.python.model_inputs import table
 from leaklint.python.selection import assign, select
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import index_of, sliced

@@ -21,8 +21,8 @@ from leaklint.python.conversion import (
     only_node,
     scalar,
 )
-from leaklint.python.fitting import as_examples, table
 from leaklint.python.indexing import take_rows
+from leaklint.python.model_inputs import as_examples, table
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import (
     align,

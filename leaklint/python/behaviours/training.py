@@ -20,9 +20,10 @@ from leaklint.python.conversion import (
     scalar,
     windows_of,
 )
-from leaklint.python.fitting import table
+from leaklint.python.estimator_values import estimator_of
 from leaklint.python.indexing import take_rows
 from leaklint.python.iteration import counter
+from leaklint.python.model_inputs import formula_columns, table
 from leaklint.python.pairing import paired_labels, without_batches
 from leaklint.python.state import BEHAVIOURS, Call, Run, behaviour
 from leaklint.python.subsets import align, on
@@ -206,7 +207,7 @@ def train(call: Call) -> Value:
     if call.flag("autoregressive") and data.rows is not None:
         data, truth = _earlier_values(data, data.rows, span), data
     if call.flag("formula"):
-        data, truth = fitting.formula_columns(call.get("formula"), data, span)
+        data, truth = formula_columns(call.get("formula"), data, span)
     if call.flag("cross_validates"):
         result = fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
         return result[1] if result else call.unknown()
@@ -220,7 +221,7 @@ def train(call: Call) -> Value:
 @behaviour
 def forecast(call: Call) -> Value:
     """A prediction for the rows that follow. Scoring it shows which rows those are."""
-    model = fitting.estimator_of(call.arguments[0], call.span)
+    model = estimator_of(call.arguments[0], call.span)
     result = fitting.predict_with(call.run, model, Data(None, {}, "frame"), call.span)
     result.rows = Table(span=call.span, origin="derived")
     return result
@@ -243,7 +244,7 @@ def solve(call: Call) -> Value:
 @behaviour
 def network(call: Call) -> Value:
     """Only a network has parameters to optimise, whichever library built it."""
-    made = fitting.estimator_of(call.arguments[0], call.span)
+    made = estimator_of(call.arguments[0], call.span)
     made.spec = call.run.library.function("torch.nn.Module") or made.spec
     return call.unknown()
 
