@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leaklint.checks.flow.boundaries import gap_of
-from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, name_of
+from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, is_held_by_folds, name_of
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.names import role_of
@@ -14,7 +14,9 @@ from leaklint.lineage.rows import (
     Reworked,
     Rows,
     Side,
+    are_unrelated,
     covers,
+    is_from_storage,
     is_resampled,
     lineage_of,
     overlap,
@@ -177,7 +179,7 @@ def _is_in_sample(scene: Scene, prediction: Prediction, trained: Rows, scored: R
     is_followed = any(isinstance(visit.node, Source) for visit in scene.use(model).visits)
     if not is_followed and not (is_same and model.features):
         return False  # nor were the features' rows
-    if all(table.origin in ("file", "table") for table in tables_behind(scored)):
+    if is_from_storage(scored):
         return _are_nested(trained, scored)
     # A function may be given training rows by a caller that scores others, and rows of unknown
     # origin may have been split out of sight.
@@ -208,16 +210,13 @@ def _stands_for(prediction: Prediction, model: Model, trained: Rows) -> bool:
     other = prediction.model
     if other.rows is None:
         return not other.labels
-    ours, theirs = tables_behind(trained), tables_behind(other.rows)
-    if ours.isdisjoint(theirs) and all(
-        each.origin in ("file", "literal") for each in ours | theirs
-    ):
+    if are_unrelated(trained, other.rows):
         return False
     if other.name == model.name:
         return True
     # Beside a test set that is never scored, another model's folds say nothing of this one.
     is_split = any(isinstance(step, Side) and not step.split.folds for step in lineage_of(trained))
-    return (prediction.internal or _is_by_folds(prediction)) and not is_split
+    return (prediction.internal or is_held_by_folds(prediction.rows)) and not is_split
 
 
 def _is_on_own_rows(prediction: Prediction) -> bool:
@@ -225,11 +224,6 @@ def _is_on_own_rows(prediction: Prediction) -> bool:
     if trained is None or rows is None or (held_side(rows) and not held_side(trained)):
         return False
     return _are_nested(trained, rows)
-
-
-def _is_by_folds(prediction: Prediction) -> bool:
-    side = held_side(prediction.rows) if prediction.rows else None
-    return side is not None and side.split.folds
 
 
 def _are_nested(a: Rows, b: Rows) -> bool:

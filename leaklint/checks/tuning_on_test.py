@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leaklint.checks.flow.scene import Holdout, Scene, held_side
+from leaklint.checks.flow.scene import Holdout, Scene, held_side, is_held_by_folds
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import SETTINGS, STOPPING, Decision, Model, Prediction
 from leaklint.lineage.names import role_of
@@ -12,6 +12,7 @@ from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
     Rows,
+    are_unrelated,
     covers,
     is_resampled,
     lineage_of,
@@ -43,11 +44,6 @@ class _Choice:
     is_among_kinds: bool
     has_unscored_test: bool
 
-    @property
-    def is_by_folds(self) -> bool:
-        side = held_side(self.rows)
-        return side is not None and side.split.folds
-
 
 def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     """Return None unless held-out rows make the decision, and no others give a final score."""
@@ -76,7 +72,7 @@ def _of_later_score(choice: _Choice) -> Severity:
     decision = choice.decision
     if decision.is_glance:
         return "note"
-    if choice.is_by_folds and decision.what != STOPPING:
+    if is_held_by_folds(choice.rows) and decision.what != STOPPING:
         # The best of a few kinds of model, or of the folds themselves, overstates very little.
         is_rescored = decision.what == SETTINGS or (decision.is_used and bool(choice.fresh))
         return "warning" if is_rescored and not choice.is_among_kinds else "note"
@@ -88,7 +84,7 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     """Nothing is scored again, so only the winner's own score can be the final one."""
     decision, is_test = choice.decision, _is_test(choice.rows)
     if (
-        choice.is_by_folds
+        is_held_by_folds(choice.rows)
         or _is_backtest(choice.rows)
         or not (decision.is_kept or decision.is_reported)
     ):
@@ -164,16 +160,11 @@ def _is_backtest(rows: Rows) -> bool:
 
 def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
     """The other held-out sets, beside which these rows may be only a validation set."""
-    tables = tables_behind(model.rows) if model.rows else set()
     for each in scene.holdouts:
-        side = held_side(each.held)
         is_inner = getattr(each.testing and each.testing.sink, "internal", False)
-        if is_inner or (side and side.split.folds) or overlap(each.held.pieces, rows.pieces):
+        if is_inner or is_held_by_folds(each.held) or overlap(each.held.pieces, rows.pieces):
             continue
-        theirs = tables_behind(each.trained)
-        is_apart = tables.isdisjoint(theirs) and all(
-            t.origin in ("file", "literal") for t in tables | theirs
-        )
+        is_apart = are_unrelated(model.rows, each.trained)
         is_test = all(table.role == "test" for table in tables_behind(each.held))
         if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
             yield each

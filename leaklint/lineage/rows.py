@@ -319,3 +319,19 @@ def half_of(rows: Rows) -> tuple[int, Rows] | None:
             if lower is not None and other.ends[1] == lower:
                 return 1, other
     return None
+
+
+def is_from_storage(rows: Rows) -> bool:
+    """Whether they were read from files or tables, so that nothing was done to them unseen."""
+    return all(table.origin in ("file", "table") for table in tables_behind(rows))
+
+
+def is_from_request(rows: Rows | None) -> bool:
+    return rows is not None and all(piece.table.origin == "request" for piece in rows.pieces)
+
+
+def are_unrelated(a: Rows | None, b: Rows | None) -> bool:
+    """Whether they surely come from different data sets."""
+    ours, theirs = (tables_behind(each) if each else set() for each in (a, b))
+    is_known = all(table.origin in ("file", "literal") for table in ours | theirs)
+    return is_known and ours.isdisjoint(theirs)

@@ -69,15 +69,19 @@ def _is_position(node: Node) -> bool:
 
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
-    if not run.graph.decisions:
+    made = [each for each in run.graph.decisions if run.depth <= each.depth]
+    if not made:
         return
-    scores = nearby(nodes_in(values), Statistic, stop=_is_position)
+    nodes = nodes_in(values)
+    scores = nearby(nodes, Statistic, stop=_is_position)
     shown = set(
         nearby([n for each in scores if each.kind == "score" for n in each.inputs], Prediction)
     )
-    steps = nearby(nodes_in(values), Map)
+    if not shown:
+        return
+    steps = nearby(nodes, Map)
     best = {each.span for each in steps if each.op in ("max", "min")}
     best = set() if any(each.opaque for each in steps) else best
-    for decision in (d for d in run.graph.decisions if shown and run.depth <= d.depth):
+    for decision in made:
         decision.is_reported |= not shown.isdisjoint(decision.predictions)
         decision.is_quoted |= decision.span in best

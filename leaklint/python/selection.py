@@ -6,7 +6,7 @@ from itertools import islice
 from leaklint.lineage.names import names_several
 from leaklint.lineage.nodes import Certainty, Map, Node, Source, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Rows, covers, disjoint
+from leaklint.lineage.rows import Rows, covers, disjoint, is_from_request
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
     column_node,
@@ -178,9 +178,7 @@ def select(data: Data, key: Value, span: Span) -> Data:
         chosen.shape = "frame" if not is_single else "value" if data.rows is None else "column"
     if isinstance(key, Items) and key.unordered:
         chosen.columns[unnamed()] = Map(span=key.unordered, op="column-order")
-    is_request = data.rows is not None and all(
-        p.table.origin == "request" for p in data.rows.pieces
-    )
+    is_request = is_from_request(data.rows)
     names_from = getattr(key, "columns_of", None)
     is_listed = is_request and names_from is None and len(items) > 1 and _holds_dummies(chosen)
     if is_listed or (is_request and names_from not in (None, data.rows)):

@@ -80,9 +80,7 @@ class Journal:
     returned: list[tuple[Function, Value]] = field(default_factory=list)  # to nobody in sight
     lasting: set[str] = field(default_factory=set)  # parameters and attributes, by name
     locals: dict[str, Value] = field(default_factory=dict)  # of the function that ended last
-    inspected: set[Statistic] = field(
-        default_factory=set
-    )  # fitted steps whose state was read or saved
+    inspected: set[Statistic] = field(default_factory=set)  # steps whose state was read or saved
 
 
 class Run(ABC):

@@ -251,8 +251,9 @@ def _flagged_parts(rows: Rows, test: Node, wanted: bool) -> Rows | None:
 
 def _part_by_its_end(rows: Rows, test: Node, wanted: bool) -> Rows | None:
     """Undo a stack of two with a cut where the first part ends, or where the second begins."""
-    stack, op = _stack_under(rows), _op(test)
-    if stack is None or len(stack.parts) != 2 or op not in ("<", "<=", ">", ">="):
+    op = _op(test)
+    stack = _stack_under(rows) if op in ("<", "<=", ">", ">=") else None
+    if stack is None or len(stack.parts) != 2:
         return None
     end = plain(test.inputs[-1])
     function, part = ("max", stack.parts[0]) if op in ("<=", ">") else ("min", stack.parts[1])

@@ -22,6 +22,7 @@ from leaklint.lineage.rows import (
     Stacked,
     covers,
     half_of,
+    is_from_request,
     is_ordered_cut,
     is_shuffled,
     lineage_of,
@@ -252,7 +253,7 @@ def is_served(prediction: Prediction) -> bool:
     rows = prediction.rows
     if prediction.served and not prediction.scored_at and prediction.model.rows is None:
         return True
-    if rows is not None and all(piece.table.origin == "request" for piece in rows.pieces):
+    if rows is not None and is_from_request(rows):
         # An upload that is split and trained on is a data set.
         trained = prediction.model.rows
         return trained is None or tables_behind(trained).isdisjoint(tables_behind(rows))
@@ -311,6 +312,11 @@ def held_side(rows: Rows) -> Side | None:
     steps = frozenset.intersection(*(piece.steps for piece in rows.pieces))
     sides = [step for step in steps if isinstance(step, Side) and step.index]
     return max(sides, key=lambda side: side.span.order, default=None)
+
+
+def is_held_by_folds(rows: Rows | None) -> bool:
+    side = held_side(rows) if rows else None
+    return side is not None and side.split.folds
 
 
 def once(find: Callable[[Scene], list[Found]]) -> Callable[[Scene], list[Found]]:

@@ -13,7 +13,7 @@ from leaklint.lineage.forms import Definition, FeatureSet
 from leaklint.lineage.graph import SERVED, UNNAMED, Columns, Graph
 from leaklint.lineage.nodes import Node
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Rows
+from leaklint.lineage.rows import is_from_request
 from leaklint.lineage.sides import Side, hinted_side, named_side
 from leaklint.lineage.span import Span
 from leaklint.project.config import Config
@@ -51,12 +51,8 @@ def _sets(graph: Graph, config: Config) -> Iterator[FeatureSet]:
             if side := hinted_side(path, stored.name):
                 is_guessed = side == "online" or not stored.is_feature_code
                 yield _set(side, stored.span, stored.columns, is_guessed=is_guessed)
-            elif stored.is_feature_code and not _is_of_request(stored.rows):
+            elif stored.is_feature_code and not is_from_request(stored.rows):
                 yield _set("offline", stored.span, stored.columns)
-
-
-def _is_of_request(rows: Rows | None) -> bool:
-    return rows is not None and all(piece.table.origin == "request" for piece in rows.pieces)
 
 
 def _set(

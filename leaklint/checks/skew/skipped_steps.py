@@ -12,7 +12,7 @@ from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import BEST, UNNAMED
 from leaklint.lineage.nodes import Constant, Node, Source, Statistic, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import tables_behind
+from leaklint.lineage.rows import is_from_storage
 
 RESCALING = ("log", "log1p", "log2", "log10", "sqrt")
 ARITHMETIC = ("*", "/", "**")
@@ -27,8 +27,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         training, testing = holdout.training, holdout.testing
         if testing is None or training.severity != "error":
             continue
-        tables = tables_behind(holdout.held) | tables_behind(holdout.trained)
-        if any(table.origin not in ("file", "table") for table in tables):
+        if not (is_from_storage(holdout.held) and is_from_storage(holdout.trained)):
             continue  # they may have been prepared out of sight
         fitted = {statistic for statistic, _ in training.statistics}
         for changed, other in ((training, testing), (testing, training)):
@@ -47,9 +46,8 @@ def _scaled_examples(scene: Scene) -> Iterator[Finding]:
         if scaling is None or prediction.rows is not None or model.rows is None or model.implied:
             continue
         training = scene.use(model)
-        is_read = all(table.origin in ("file", "table") for table in tables_behind(model.rows))
         is_raw = all(_is_raw(visit, set()) for visit in _inputs(training))
-        if is_read and is_raw and any(_inputs(training)):
+        if is_from_storage(model.rows) and is_raw and any(_inputs(training)):
             yield Finding(
                 "definition-mismatch",
                 "warning",
