@@ -34,6 +34,10 @@ from leaklint.python.values import (
 )
 
 DEEPEST_CONTAINER = 4
+MASK_OPS = {
+    "<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "in", "among", "isnull", "notnull",
+    "contains", "startswith", "any", "all", "duplicated",
+}  # fmt: skip
 
 
 def scalar(node: Node) -> Data:
@@ -346,3 +350,8 @@ def listed(value: Value) -> list[Value]:
 def as_key(value: Value, span: Span) -> Value:
     """View a dict's key as data, if it comes from rows."""
     return as_data(value, span) if any(data.rows for data in data_in(value)) else known(value)
+
+
+def is_mask(key: Data) -> bool:
+    nodes = list(key.columns.values())
+    return bool(nodes) and getattr(only_node(key) or nodes[0], "op", "") in MASK_OPS

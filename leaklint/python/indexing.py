@@ -25,6 +25,7 @@ from leaklint.python.conversion import (
     as_node,
     data_in,
     field_of,
+    is_mask,
     is_unread_field,
     known,
     map_data,
@@ -56,15 +57,6 @@ from leaklint.python.values import (
 
 MOST_PLACES = 16
 BY_POSITION = ("array", "records", "spark")  # where a number in brackets names a row
-MASK_OPS = {
-    "<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "in", "among", "isnull", "notnull",
-    "contains", "startswith", "any", "all", "duplicated",
-}  # fmt: skip
-
-
-def is_mask(key: Data) -> bool:
-    nodes = list(key.columns.values())
-    return bool(nodes) and getattr(only_node(key) or nodes[0], "op", "") in MASK_OPS
 
 
 def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:

@@ -12,13 +12,13 @@ from leaklint.python.conversion import (
     as_name,
     collected,
     data_in,
+    is_mask,
     known,
     operand,
     table_of,
 )
 from leaklint.python.indexing import (
     is_everything,
-    is_mask,
     is_names,
     located,
     set_entry,

@@ -16,6 +16,7 @@ from leaklint.python.conversion import (
     as_name,
     data_in,
     field_of,
+    is_mask,
     known,
     listed,
     map_data,
@@ -162,6 +163,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         names = [as_name(left), "/" if op == "/" else "", as_name(right)]
         if None not in names:
             return joined(names)
+    if op == "==" and right is True and isinstance(left, Data) and is_mask(left):
+        return left.like()
     if op in ("==", "!=") and (same := _equal(left, right)) is not None:
         return same == (op == "==")
     if op == "+" and _is_list_of_rows(left) and _is_list_of_rows(right):

@@ -275,15 +275,10 @@ def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:
         prediction.scored_at is None
         and role_of(rows.name) != "test"
         and any(
-            isinstance(step, Filtered) and _finds_gaps(step.predicate) for step in lineage_of(rows)
+            isinstance(step, Filtered) and is_op(plain(step.predicate), "isnull")
+            for step in lineage_of(rows)
         )
     )
-
-
-def _finds_gaps(test: Node) -> bool:
-    test = plain(test)
-    is_spelled_out = is_op(test, "==") and getattr(test.inputs[-1], "value", None) is True
-    return is_op(plain(test.inputs[0]) if is_spelled_out else test, "isnull")
 
 
 def _other_side(rows: Rows) -> Rows | None:
