@@ -1,5 +1,6 @@
 """Reads one file into the chunks that the front ends analyse."""
 
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from leaklint.workspace import Chunk, Unreadable
 
 MAX_CODE_BYTES = 4_000_000
 MAX_NOTEBOOK_BYTES = 400_000_000
+_NOTEBOOK_START = re.compile(rb'\s*\{\s*"(cells|nbformat|metadata)"\s*:')
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ def read_bytes(file: Path) -> bytes:
 def parse_source(path: str, data: bytes) -> Source:
     if is_notebook(path):
         return _notebook(data)
+    if path.lower().endswith(".py") and _NOTEBOOK_START.match(data):
+        raise Unreadable("it holds a notebook, not a script. Rename it to `.ipynb`")
     if b"\0" in data:
         raise Unreadable("not UTF-8 text: it holds NUL bytes, as UTF-16 does. Save it as UTF-8")
     if path.lower().endswith(".py"):

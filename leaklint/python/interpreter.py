@@ -1,7 +1,8 @@
 """Runs scripts, notebooks and modules abstractly."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from leaklint.lineage.graph import Graph, Problem
 from leaklint.lineage.span import Span
@@ -9,8 +10,9 @@ from leaklint.python import calls, ir, statements
 from leaklint.python.behaviours.queries import run_cell
 from leaklint.python.columns import some_columns
 from leaklint.python.expressions import EVALUATORS
+from leaklint.python.idle import Idle
 from leaklint.python.source import Code, parse
-from leaklint.python.state import Activation, Journal, Run
+from leaklint.python.state import Activation, Journal, OutOfBudget, Run
 from leaklint.python.values import Data, Module, Scope, Value
 from leaklint.python.writers import writers_of
 from leaklint.workspace import Unreadable
@@ -53,18 +55,24 @@ class Interpreter(Run):
         module.scope = scope = Scope({"__name__": "__main__" if as_script else "module"}, module)
         if not module.path.lower().endswith((".py", ".ipynb")):
             return scope
-        outer = (getattr(self, "here", None), self.conditions, self.repeats, self.stack)
-        self.conditions, self.repeats, self.stack = [], 1, []
         try:
-            self._run_chunks(module.path, scope)
+            with self._at_top_level():
+                self._run_chunks(module.path, scope)
         except Unreadable as error:
             if module.path == self.scripts[0]:
                 raise
             self.graph.problems.append(Problem(module.path, str(error)))
+        return scope
+
+    @contextmanager
+    def _at_top_level(self) -> Iterator[None]:
+        outer = (getattr(self, "here", None), self.conditions, self.repeats, self.stack)
+        self.conditions, self.repeats, self.stack = [], 1, []
+        try:
+            yield
         finally:
             here, self.conditions, self.repeats, self.stack = outer
             self.here = here or self.here
-        return scope
 
     def _run_chunks(self, path: str, scope: Scope) -> None:
         chunks = self.workspace.chunks(path)
@@ -105,9 +113,24 @@ class Interpreter(Run):
             self.upstream.add(path)
             try:
                 self.run_module(Module(path, is_package=False), as_script=True)
+                self._run_idle_writer(path, file_name)
             finally:
                 self.scripts.pop()
                 journal.steps, self.journal = self.journal.steps, journal
+
+    def _run_idle_writer(self, path: str, file_name: str) -> None:
+        """The step that writes a file may be started by a scheduler, or once by hand."""
+        if file_name in self.files:
+            return
+        called, instances, steps = dict(self.called), dict(self.instances), self.journal.steps
+        idle = Idle(self, path)
+        with self._at_top_level(), suppress(OutOfBudget):
+            for function in idle:
+                idle.enter(function, [])
+                if file_name in self.files:
+                    break
+        # These calls had no real arguments, and the reader's own budget is not spent on them.
+        self.called, self.instances, self.journal.steps = called, instances, steps
 
 
 def _doubt_frames(scope: Scope, unread: str) -> None:

@@ -96,7 +96,8 @@ def _contains(container: Value, item: Value) -> bool | None:
             return True
         if isinstance(item, AnyColumn) and not container.open:
             item.tell_apart(key for key in container.items if isinstance(key, str))
-        return None if container.open or container.by_data or as_name(item) is None else False
+        is_spelled_out = isinstance(item, AnyColumn) or not is_symbolic(as_name(item) or "{")
+        return None if container.open or container.by_data or not is_spelled_out else False
     if not isinstance(container, Items):
         return None
     answer: bool | None = None if container.open else False

@@ -170,11 +170,17 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
         decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)
 
 
+def _only_raises(block: list[ir.Statement]) -> bool:
+    return bool(block) and isinstance(last := block[-1], ir.Jump) and last.kind == "raise"
+
+
 def _if(run: Run, statement: ir.If) -> Jump:
     test = run.evaluate(statement.test) if statement.test else MISSING
     holds = None if test is MISSING else truth(test)
     if holds is not None:
-        return run.execute(statement.body if holds else statement.otherwise)
+        chosen, other = (statement.body, statement.otherwise)[:: 1 if holds else -1]
+        # Code is written to run, so a guard that surely fails was misread.
+        return run.execute(other if _only_raises(chosen) else chosen)
     if isinstance(test, Unknown) and test.by_key and test.parent and test.parent.element_of:
         test = as_data(test, test.span)  # a flag of the loop's current record
     test = known(field_of(test))

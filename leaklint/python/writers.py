@@ -40,9 +40,9 @@ def writers_of(
     stem = max(re.findall(r"\w+", file_name.partition(".")[0]), key=len, default=None)
     found: set[str] = set()
     for path in workspace.mentioning(stem) if stem else ():
-        if is_local and posixpath.dirname(path) != posixpath.dirname(reader):
-            continue
-        whole = re.compile(rf"(?<![\w-]){re.escape(file_name)}")  # and not `old_{file_name}`
+        is_near = not is_local or posixpath.dirname(path) == posixpath.dirname(reader)
+        spelled = file_name if is_near else f"input/{file_name}"
+        whole = re.compile(rf"(?<![\w-]){re.escape(spelled)}")  # and not `old_{file_name}`
         lines = list(filter(whole.search, lines_with(path, file_name, workspace)))
         if _writes(lines):
             found.add(path)

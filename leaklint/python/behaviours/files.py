@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import replace
 from typing import Any
 
-from leaklint.lineage.names import names_results, role_of
+from leaklint.lineage.names import names_results, role_of, words
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Role, Table, is_grouped
 from leaklint.lineage.span import Span
@@ -31,13 +31,27 @@ from leaklint.python.values import (
     is_symbolic,
 )
 
+ANY_PATH = frozenset(
+    ["path", "file", "name", "filename", "filepath", "data", "csv", "input", "output"]
+)
+
 
 def file_name(path: Value) -> str | None:
     """Return a path's last part, which is what two scripts are most likely to spell alike."""
     text = path.name if isinstance(path, Unknown) and "." in path.name else path
+    if isinstance(text, Unknown):
+        return _setting_name(text)
     if not isinstance(text, str):
         return None
     return posixpath.basename(text.replace("\\", "/").rstrip("/")) or None
+
+
+def _setting_name(setting: Unknown) -> str | None:
+    """A path that scripts take from shared settings is known by its key."""
+    if setting.parent is None or setting.origin == "request" or setting.parent.element_of:
+        return None
+    is_telling = not words(setting.name) <= ANY_PATH and setting.name.isidentifier()
+    return setting.name if is_telling and (setting.by_key or "_" in setting.name) else None
 
 
 def _folder_role(path: Value) -> Role | None:
