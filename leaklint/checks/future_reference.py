@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from leaklint.checks.event_time import findings as event_time
 from leaklint.checks.flow.labels import FILLS
 from leaklint.checks.flow.offsets import Reading, readings
+from leaklint.checks.flow.panels import last_sort, leading_entity, sort_names
 from leaklint.checks.flow.scene import Scene, Use, feature_of
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Stored
 from leaklint.lineage.nodes import Lookup, Window, ancestry
 from leaklint.lineage.predicates import columns_in
-from leaklint.lineage.rows import Reworked, is_grouped, lineage_of, steps_of
+from leaklint.lineage.rows import is_grouped, steps_of
 
 RULE = "future-reference"
 ADVICE = {
@@ -168,23 +169,10 @@ def _sorted_by_entity(window: Window) -> list[str]:
         return [first] if vocabulary.is_key(first) and vocabulary.is_period(last) else []
     if window.order or window.rows is None:
         return []
-    for step in lineage_of(window.rows):
-        if isinstance(step, Reworked) and step.how == "sorted":
-            names = [min(columns_in(key), default="") for key in step.keys]
-            is_panel = (
-                len(names) > 1
-                and (vocabulary.is_ordering(names[-1]) or getattr(step.keys[-1], "is_time", False))
-                and not vocabulary.is_ordering(names[0])
-            )
-            is_one = (
-                any(names[0] in getattr(s, "basis", ()) for s in steps_of(window.rows.pieces))
-                if names
-                else True
-            )
-            if len(names) == 2 and _is_panel_by_date(*names):
-                return names[1:]
-            return names[:1] if is_panel and names[0] and not is_one else []
-    return []
+    names = sort_names(sort) if (sort := last_sort(window.rows)) else []
+    if len(names) == 2 and _is_panel_by_date(*names):
+        return names[1:]
+    return [entity] if (entity := leading_entity(window.rows)) else []
 
 
 def _is_panel_by_date(time: str, entity: str) -> bool:

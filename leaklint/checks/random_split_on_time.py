@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
+from leaklint.checks.flow.panels import leading_entity
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import compares_rows
 from leaklint.findings import Finding, Step
@@ -48,11 +49,29 @@ def check(scene: Scene) -> Iterator[Finding]:
                 cut.span,
                 (Step(link.span, "rows depend on their neighbours here"), *holdout.steps),
             )
+        elif link is not None:
+            yield from _cut_between_entities(scene, holdout)
         if link is not None or (holdout.is_by_order and _is_by_date(holdout)):
             yield from _encoder_folds(scene, use)
     for use in scene.stored:
         if use.rows is not None and _link_in_time(use, use.rows) is not None:
             yield from _encoder_folds(scene, use)
+
+
+def _cut_between_entities(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
+    """A splitter that goes by position takes the order of the rows for that of time."""
+    side = holdout.side
+    if side is None or side.split.kind != "time" or not (entity := leading_entity(side.parent)):
+        return
+    yield Finding(
+        RULE,
+        holdout.training.severity,
+        f"{scene.quote(side.span)} cuts rows that are sorted by `{entity}` first, so the model "
+        "trains on times that are later than the held-out ones",
+        "Sort by time alone before the split.",
+        side.span,
+        holdout.steps,
+    )
 
 
 def _tells_tables_apart(label: Label) -> bool:

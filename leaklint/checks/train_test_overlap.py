@@ -1,6 +1,7 @@
 """Scored rows that were trained on."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from leaklint.checks.flow.boundaries import gap_of
 from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, is_held_by_folds, name_of
@@ -36,6 +37,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         model, scored = prediction.model, prediction.rows
         if not prediction.measured or prediction.internal or not (model.labels or model.implied):
             continue
+        if model.saved_fit is not None and scored is not None:
+            yield from _saved_with_held_out(scene, model.saved_fit, scored, span)
         if model.rows is None or scored is None:
             continue
         yield from _resumed_on_other_split(scene, model, scored, span)
@@ -53,7 +56,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             # One missing split is one cause, however many models are compared without it.
             yield _only_score(scene, model.rows, span, trace, "error" if is_first else "note")
             is_first = False
-    if is_first and not any(each.is_scored for each in scene.holdouts):
+    if is_first:
         yield from _watches_own_rows(scene)
     for holdout in scene.holdouts:
         yield from _overlapping_cuts(scene, holdout)
@@ -67,6 +70,8 @@ def _watches_own_rows(scene: Scene) -> Iterator[Finding]:
     for watched in scene.graph.predictions:
         model, rows = watched.model, watched.rows
         if not (watched.internal and watched.scored_at) or rows is None or model.rows is None:
+            continue
+        if any(h.is_scored and not are_unrelated(h.trained, rows) for h in scene.holdouts):
             continue
         is_tail = isinstance(rows, Filtered) and rows.ends is not None and rows.ends[1] is None
         is_set_aside = is_tail or held_side(rows) is not None or role_of(rows.name) == "test"
@@ -119,6 +124,13 @@ def _trained_on_held_out(
         model.span,
         (Step(side.span, "split here") if side else Step(trained.span, "stacked here"), *trace),
     )
+
+
+def _saved_with_held_out(scene: Scene, fit: Model, scored: Rows, span: Span) -> Iterator[Finding]:
+    """One script fits to all the rows, and another holds some of them out to score it."""
+    if held_side(scored) is not None and fit.rows and covers(fit.rows.pieces, scored.pieces):
+        trace = (Step(fit.span, "trained here"), Step(span, "scored here"))
+        yield from filter(None, [_trained_on_held_out(scene, fit, scored, trace)])
 
 
 def _resumed_on_other_split(
@@ -202,7 +214,15 @@ def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: 
     return not is_scored_elsewhere and not any(
         each.scored_at and _stands_for(each, model, trained) and not _is_on_own_rows(each)
         for each in scene.graph.predictions
+        if not _is_outshone(each, prediction)
     )
+
+
+def _is_outshone(watched: Prediction, shown: Prediction) -> bool:
+    """A fit's log does not make up for a score of its validation and training rows together."""
+    if not watched.internal or watched.model is not shown.model:
+        return False
+    return bool(watched.rows and shown.rows and covers(shown.rows.pieces, watched.rows.pieces))
 
 
 def _stands_for(prediction: Prediction, model: Model, trained: Rows) -> bool:
@@ -260,7 +280,6 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
     if (
         holdout.side is not None
         or holdout.testing is None
-        or getattr(holdout.testing.sink, "internal", False)
         or getattr(holdout.testing.sink, "is_part", False)
     ):
         return
@@ -317,24 +336,26 @@ def _dealt_anew(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
 
 
 def _shuffled_twice(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
-    first, second = _last_shuffle(holdout.trained), _last_shuffle(holdout.held)
-    if first is None or second is None or first is second or holdout.side is not None:
+    if not holdout.is_scored or holdout.side is not None:
         return
-    if holdout.is_scored and first.parent is second.parent:
-        yield Finding(
-            RULE,
-            holdout.training.severity,
-            f"{scene.quote(second.span)} gives the held-out rows another order than the training "
-            "rows were cut from, so some rows are in both",
-            "Shuffle once and cut both sides from that order, or give both shuffles one seed.",
-            second.span,
-            (Step(first.span, "shuffled for training here"), *holdout.steps),
-        )
+    ours, theirs = (list(_cut_shuffles(rows)) for rows in (holdout.trained, holdout.held))
+    for first, second in product(ours, theirs):
+        if first.parent is second.parent and second not in ours:
+            yield Finding(
+                RULE,
+                holdout.training.severity,
+                f"{scene.quote(second.span)} gives the held-out rows another order than the "
+                "training rows were cut from, so some rows are in both",
+                "Shuffle once and cut both sides from that order, or give both shuffles one seed.",
+                second.span,
+                (Step(first.span, "shuffled for training here"), *holdout.steps),
+            )
 
 
-def _last_shuffle(rows: Rows) -> Reworked | None:
-    """The shuffle whose result these rows are a slice of."""
-    cut = rows.chosen if isinstance(rows, Portion) else rows
-    order = cut.parent if isinstance(cut, Filtered) and cut.ends is not None else None
-    order = order.chosen if isinstance(order, Portion) else order
-    return order if isinstance(order, Reworked) and order.how == "shuffled" else None
+def _cut_shuffles(rows: Rows) -> Iterator[Reworked]:
+    """The shuffles whose result these rows come from a slice of."""
+    for cut in steps_of(rows.pieces):
+        order = cut.parent if isinstance(cut, Filtered) and cut.ends is not None else None
+        order = order.chosen if isinstance(order, Portion) else order
+        if isinstance(order, Reworked) and order.how == "shuffled":
+            yield order

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leaklint.checks.flow.scene import Holdout, Scene, held_side, is_held_by_folds
 from leaklint.findings import Finding, Severity, Step
-from leaklint.lineage.graph import SETTINGS, STOPPING, Decision, Model, Prediction
+from leaklint.lineage.graph import BEST, SETTINGS, STOPPING, Decision, Model, Prediction
 from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Parameter, ancestry
 from leaklint.lineage.predicates import is_op
@@ -27,7 +27,8 @@ def check(scene: Scene) -> Iterator[Finding]:
     for decision in scene.graph.decisions:
         if decision.predictions in reported or (choice := _choice(scene, decision)) is None:
             continue
-        severity = _of_later_score(choice) if choice.later else _of_winning_score(scene, choice)
+        is_rescored = choice.later and not _is_only_named(choice)
+        severity = _of_later_score(choice) if is_rescored else _of_winning_score(scene, choice)
         if severity is not None:
             reported |= {decision.predictions} if severity != "note" else set()
             final = next(iter((*choice.fresh, *reversed(choice.later))), decision.span)
@@ -68,6 +69,11 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     )
 
 
+def _is_only_named(choice: _Choice) -> bool:
+    """Later scores stand beside those of the other kinds of model, unless the winner is used."""
+    return choice.is_among_kinds and choice.decision.what == BEST and not choice.decision.is_used
+
+
 def _of_later_score(choice: _Choice) -> Severity:
     decision = choice.decision
     if decision.is_glance:
@@ -84,7 +90,7 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     """Nothing is scored again, so only the winner's own score can be the final one."""
     decision, is_test = choice.decision, _is_test(choice.rows)
     if (
-        is_held_by_folds(choice.rows)
+        (is_held_by_folds(choice.rows) and not decision.is_round)
         or _is_backtest(choice.rows)
         or not (decision.is_kept or decision.is_reported)
     ):
@@ -145,7 +151,9 @@ def _is_test(rows: Rows) -> bool:
 
 def _is_held_out(prediction: Prediction) -> bool:
     trained, rows = prediction.model.rows, prediction.rows
-    return trained is not None and rows is not None and not overlap(trained.pieces, rows.pieces)
+    if rows is None or trained is None:
+        return rows is not None and _is_test(rows)  # of a model that was loaded or passed in
+    return not overlap(trained.pieces, rows.pieces)
 
 
 def _is_backtest(rows: Rows) -> bool:

@@ -33,6 +33,7 @@ class Model:
     given: Columns | None = None  # what its pipeline took in, which serving must supply
     is_resumed: bool = False  # it keeps what it learned in earlier folds
     earlier: Model | None = None  # the fit that this one goes on from
+    saved_fit: Model | None = None  # the fit in another script, for a model that is loaded
     is_saved: bool = False
     is_tuned: bool = False  # its settings are those that a search chose
 
@@ -75,6 +76,7 @@ class Decision:
     depth: int = 0  # how many loops are still running once it is made
     is_plotted: bool = False
     is_used: bool = False  # it is seen to set a model or a threshold
+    is_round: bool = False  # it is among the rounds of a network's training
     is_reported: bool = False  # a score that took part is printed once the choice is made
     is_quoted: bool = False  # the best score itself is
 

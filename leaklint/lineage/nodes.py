@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
@@ -147,14 +147,14 @@ class Outer(Node):
     join: Join
 
 
-def ancestry(nodes: Iterable[Node]) -> Iterator[Node]:
-    """Yield the nodes and everything that they were computed from, each once."""
+def ancestry(nodes: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    """Yield the nodes and all that they were computed from, each once, but none behind a stop."""
     pending = list(nodes)[::-1]
     seen = set(pending)
     while pending:
         node = pending.pop()
         yield node
-        for earlier in node.inputs:
+        for earlier in () if stop and stop(node) else node.inputs:
             if earlier not in seen:
                 seen.add(earlier)
                 pending.append(earlier)

@@ -52,6 +52,7 @@ class Table(Rows):
     in_time_order: bool = False  # it is indexed by time, as a series is
     integers: set[str] = field(default_factory=set)  # the columns that are declared as such
     aliases: set[str] = field(default_factory=set)  # as in Spark's `col("e.amount")`
+    is_one_example: bool = False  # such as an image, whose rows are not samples
     timed: bool = False  # the code shows that its rows have times
 
     def __post_init__(self) -> None:

@@ -5,16 +5,17 @@ from itertools import dropwhile
 from math import inf
 
 from leaklint.lineage.amounts import form
-from leaklint.lineage.nodes import Constant, Map, Reach, Statistic, Window
+from leaklint.lineage.graph import Prediction
+from leaklint.lineage.nodes import Constant, Map, Node, Reach, Statistic, Window
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Split
 from leaklint.lineage.span import Span
 from leaklint.python import selection, subsets
 from leaklint.python.columns import merged
-from leaklint.python.computing import combine
-from leaklint.python.conversion import as_data, known, map_data, only_node, operand
+from leaklint.python.computing import combine, nearby
+from leaklint.python.conversion import as_data, as_node, known, map_data, only_node, operand
 from leaklint.python.state import MISSING, Run
-from leaklint.python.values import AnyColumn, Counter, Data, Perhaps, Value
+from leaklint.python.values import AnyColumn, Counter, Data, Perhaps, Unknown, Value
 
 
 def accumulate(run: Run, old: Value, added: Value, keys: list[Data], span: Span) -> Value:
@@ -47,6 +48,8 @@ def accumulate(run: Run, old: Value, added: Value, keys: list[Data], span: Span)
         span=span, inputs=inputs, function=function, learned_from=counted.rows, keys=by
     )
     running = Data(counted.rows, {"": so_far}, "column", one_row=True)
+    if hits := [each for each in nearby(inputs, Prediction) if each.scored_at]:
+        total.kind, hits[0].measured = "score", True
     # An inner loop may only go through the fields of a row, or through other rows.
     loop = next((each for each in loops if each.over is rows[0].rows), loops[-1])
     loop.totals.append((running, total))
@@ -61,8 +64,10 @@ def accumulate(run: Run, old: Value, added: Value, keys: list[Data], span: Span)
 
 def under_conditions(run: Run, value: Value, span: Span) -> Value:
     """Narrow a value that is being kept to the rows or names that the enclosing `if`s let by."""
+    is_per_row = False
     for condition in run.conditions[run.here.first_condition :]:
         test = condition.test
+        is_per_row |= condition.loop is not None and bool(condition.loop.samples)
         if isinstance(value, str):
             value = selection.unsure(value, condition.certainty)
             if isinstance(value, AnyColumn | Perhaps) and isinstance(test, Data):
@@ -75,7 +80,23 @@ def under_conditions(run: Run, value: Value, span: Span) -> Value:
             value = map_data(
                 value, partial(_fold, test=fold, is_held=is_held, is_looped=run.repeats > 1)
             )
+        elif is_per_row and isinstance(test, Unknown):
+            value = map_data(value, partial(_some_rows, choice=as_node(test, span)))
     return value
+
+
+def kept_for_row(run: Run, value: Value, span: Span) -> Value:
+    """A number that is appended in one branch is a code for the branch that the row takes."""
+    test = run.conditions[-1].test if len(run.conditions) > run.here.first_condition else None
+    if isinstance(value, int | float) and isinstance(test, Data) and test.one_row:
+        return combine("if", [test, value], span)
+    return under_conditions(run, value, span)
+
+
+def _some_rows(data: Data, choice: Node) -> Data:
+    if data.rows is None or not data.one_row:
+        return data
+    return subsets.on(data, subsets.unknown_rows(data.rows, choice, choice.span))
 
 
 def _fold_test(test: Value) -> Map | None:

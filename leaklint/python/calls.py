@@ -9,7 +9,7 @@ from leaklint.python import hand_written, scoring
 from leaklint.python.attributes import ACCESSOR, class_member, external_bases, get_attribute
 from leaklint.python.behaviours.queries import is_query
 from leaklint.python.columns import column, merged, some_columns
-from leaklint.python.computing import combine, each_column
+from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
 from leaklint.python.decisions import note_printed
 from leaklint.python.estimator_values import configure, role
@@ -38,6 +38,7 @@ from leaklint.python.values import (
     InCell,
     Instance,
     Items,
+    Kept,
     Method,
     Partial,
     Scope,
@@ -154,10 +155,14 @@ def method(
 ) -> Value:
     if isinstance(receiver, Instance | Super):
         return _own_method(run, receiver, name, arguments, keywords, span)
+    if isinstance(receiver, Unknown) and receiver.origin == "plot":
+        receiver = External("matplotlib.axes.Axes")
     if isinstance(receiver, InCell):
         return invoke(Call(run, Spec(name, "elementwise"), [receiver], {}, span))
     sort = "str" if isinstance(receiver, str) else RECEIVERS.get(type(receiver))
     spec = run.library.own_member("method", name, sort) if sort else None
+    if isinstance(receiver, Estimator) and "methods" in receiver.spec.options:
+        spec = run.library.own_member("method", name, receiver.spec.options["methods"]) or spec
     if spec is None and isinstance(receiver, Estimator):
         if receiver.learned is not None and name.startswith(("to_", "save", "get_config")):
             run.journal.inspected.add(receiver.learned)
@@ -175,7 +180,10 @@ def method(
             spec = Spec(name, "elementwise")
         if spec is None and (spec := run.library.own_member("method", name, "estimator")):
             # Unknown code made a model from data.
-            receiver = run.stand_ins.setdefault(receiver, Unknown("model", span))
+            kept = nearby(scoring.nodes_in([receiver]), Kept)
+            scoring.note_use(run, [receiver])
+            unknown = run.stand_ins.setdefault(receiver, Unknown("model", span))
+            receiver = kept[-1].estimator if kept else unknown
     if spec is not None:
         return invoke(Call(run, spec, [receiver, *arguments], keywords, span))
     if isinstance(receiver, Data | Unknown | Items | Entries | str):
@@ -248,12 +256,7 @@ def _own_method(
     is_applied = name == "forward" and is_network
     name = "predict" if is_applied else name
     is_own = not is_applied and class_member(instance.of, name, after) is not MISSING
-    if is_own or (
-        after is None
-        and isinstance(
-            instance.members.get(name), Function | Partial | Instance | Estimator | External
-        )
-    ):
+    if is_own or (after is None and _is_callable(instance.members.get(name))):
         made = _made(run)
         result = call(run, get_attribute(run, receiver, name, span), arguments, keywords, span)
         if arguments and made == _made(run):
@@ -269,6 +272,13 @@ def _own_method(
     if name.startswith("__") or name in ("to", "cuda", "cpu", "train", "eval", "set_params"):
         return instance
     return unknown_call(run, name, arguments, keywords, span)
+
+
+def _is_callable(member: Value) -> bool:
+    is_model = isinstance(member, Unknown) and (member.estimator or member.origin == "loaded")
+    return bool(is_model) or isinstance(
+        member, Function | Partial | Instance | Estimator | External | Data
+    )
 
 
 def instantiate(
@@ -398,11 +408,7 @@ def unknown_call(
     name = name.rpartition(".")[2]
     if not tables:
         return Unknown(name, span)
-    if (
-        len(tables) > 1
-        and scoring.predictions_in(tables)
-        and not all(scoring.predictions_in([table]) for table in tables if table.rows)
-    ):
+    if len(tables) > 1 and scoring.may_be_scored(tables):
         return scoring.score(run, values, span)
     lead = next((table for table in tables if table.rows is not None), tables[0])
     if lead.rows is None and not any(node.inputs for node in lead.columns.values()):

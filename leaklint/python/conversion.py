@@ -23,10 +23,12 @@ from leaklint.python.values import (
     AnyColumn,
     Data,
     Entries,
+    Estimator,
     External,
     Indexer,
     Instance,
     Items,
+    Kept,
     Length,
     Shape,
     Unknown,
@@ -311,6 +313,8 @@ def as_node(value: Value, span: Span) -> Node:
         )
     if isinstance(value, External):
         return Constant(span=span, value=None if value.name.lower().endswith("nan") else value.name)
+    if isinstance(value, Estimator):
+        return Kept(span=span, name="", estimator=value)
     return Parameter(span=span, name=value.of.name if isinstance(value, Instance) else "")
 
 

@@ -1,12 +1,14 @@
 """Notices where a score chooses something, and what becomes of the winner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from leaklint.lineage.graph import Decision, Prediction
+from leaklint.lineage.graph import BEST, Decision, Prediction
 from leaklint.lineage.nodes import Map, Node, Statistic
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.span import Span
+from leaklint.python import ir
 from leaklint.python.computing import nearby
-from leaklint.python.scoring import nodes_in, scores_in
+from leaklint.python.scoring import holds_model, nodes_in, scores_in
 from leaklint.python.state import Run
 from leaklint.python.values import Indexer, Items, Value
 
@@ -46,9 +48,25 @@ def decide(
                 # The best round of a training log is only read off, unless it is then used.
                 is_kept=is_kept and (is_running or not all(each.internal for each in predictions)),
                 is_used=is_running,
+                is_round=is_running and all(_is_network(run, each) for each in predictions),
                 depth=max(run.depth - is_running, 0),
             )
         )
+
+
+def _is_network(run: Run, prediction: Prediction) -> bool:
+    return prediction in run.predictors and "resumes" in run.predictors[prediction].spec.options
+
+
+def decide_between(run: Run, test: Value, kept: Iterable[ir.Expr], span: Span) -> None:
+    """A single test of two models' scores chooses, if it keeps one of them or its predictions."""
+    inputs = [node for each in scores_in([test]) for node in each.inputs]
+    is_ranking = any(is_op(each, "<", "<=", ">", ">=") for each in nearby(nodes_in([test]), Map))
+    if not is_ranking or len({each.model for each in nearby(inputs, Prediction)}) < 2:
+        return
+    parts = (p for each in kept for p in (each.items if isinstance(each, ir.Display) else [each]))
+    if any(isinstance(each, ir.Name) and holds_model(run.evaluate(each)) for each in parts):
+        decide(run, [test], BEST, span, is_kept=True, is_running=True)
 
 
 def keep_winner(run: Run, ranking: Value) -> None:

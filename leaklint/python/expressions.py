@@ -13,7 +13,7 @@ from leaklint.python.attributes import get_attribute
 from leaklint.python.columns import fields_at
 from leaklint.python.computing import combine
 from leaklint.python.conversion import as_name, data_in, field_of, known, scalar
-from leaklint.python.decisions import decide, note_printed
+from leaklint.python.decisions import decide, decide_between, note_printed
 from leaklint.python.indexing import get_item, set_entry
 from leaklint.python.iteration import is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
@@ -186,6 +186,8 @@ def _conditional(run: Run, expression: ir.Conditional) -> Value:
         and isinstance(expression.test, ir.Binary)
     ):
         decide(run, [test], BEST, run.span(expression.test), is_kept=True, is_running=True)
+    elif run.graph.scores:
+        decide_between(run, test, [expression.then], run.span(expression.test))
     then, otherwise = run.evaluate(expression.then), run.evaluate(expression.otherwise)
     return either(then, otherwise, field_of(test), run.span(expression))
 

@@ -11,7 +11,7 @@ from leaklint.python.fitting import predict_with, train
 from leaklint.python.model_inputs import table
 from leaklint.python.state import Run
 from leaklint.python.subsets import align
-from leaklint.python.values import CONSTANTS, Data, Instance, Unknown, Value
+from leaklint.python.values import CONSTANTS, Data, Instance, Items, Unknown, Value
 
 
 def of_method(
@@ -61,9 +61,13 @@ def of_function(run: Run, name: str, arguments: list[Value], result: Value, span
 
 def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Value:
     """A function that makes one number of predictions and their rows' labels scores them."""
-    given = [each for each in map(known, arguments) if isinstance(each, Data) and each.rows]
+    # Of a booster's data set, a metric takes the labels.
+    values = [a.items[-1] if isinstance(a, Items) and a.kind == "dataset" else a for a in arguments]
+    given = [each for each in map(known, values) if isinstance(each, Data) and each.rows]
     predictions = scoring.predictions_in(given)
-    is_number = isinstance(result, Data) and (result.rows is None or result.one_row)
+    is_number = isinstance(result, Data | Unknown | Items) and not any(
+        each.rows and not each.one_row for each in data_in(result)
+    )
     if len(given) != 2 or len(predictions) != 1 or not is_number:
         return result
     labels = {plain(each) for each in predictions[0].model.labels}

@@ -70,11 +70,14 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
             decision.is_plotted = True
         return owner
     if isinstance(owner, Data):
+        if key == -1 and run.graph.decisions:
+            scoring.read_last_round(run, owner, span)
         return _of_data(owner, key, span)
     if isinstance(owner, Indexer):
         return located(owner, key, span)
     if isinstance(owner, Items):
         item = _of_items(owner, key, span)
+        scoring.note_picked(run, key, item)
         is_one_fold = owner.open and isinstance(key, int) and run.repeats == 1 and not run.loops
         return (
             map_data(item, partial(subsets.in_one_fold, number=key))
@@ -83,8 +86,7 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
         )
     if isinstance(owner, Entries):
         found = entry(run, owner, key, span)
-        if isinstance(found, Estimator | Instance):
-            scoring.note_use(run, [key])
+        scoring.note_picked(run, key, found)
         return found
     if isinstance(owner, Unknown):
         if owner.origin == "loaded" and isinstance(key, Data) and key.one_row:
@@ -153,7 +155,7 @@ def _of_items(items: Items, key: Value, span: Span) -> Value:
         return some_names(items, key, span)
     if isinstance(key, Data) and key.rows is not None and not key.one_row:
         return take_rows(as_data(items, span), key, span)
-    if not values or isinstance(values[0], CONSTANTS):
+    if not values or (isinstance(values[0], CONSTANTS) and isinstance(values[-1], CONSTANTS)):
         return combine("pick", [key], span) if isinstance(key, Data) else Unknown("", span)
     return values[-1]
 

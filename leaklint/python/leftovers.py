@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from leaklint import sql
 from leaklint.lineage.feature_code import is_feature_path
 from leaklint.lineage.graph import SERVED, SETTINGS, Model, Prediction, Stored, Unsaved
-from leaklint.lineage.names import role_of, without_role
+from leaklint.lineage.names import names_a_score, role_of, without_role
 from leaklint.lineage.nodes import Node, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Rows, Side, half_of, is_grouped, is_shuffled, overlap, steps_of
@@ -128,6 +128,7 @@ def _imply_models(run: Run, tables: list[tuple[str, Data, Span]]) -> None:
         is_label = data.shape == "column" and (
             without_role(name) <= {"y"} or not labels.isdisjoint(data.columns.values())
         )
+        is_label |= names_a_score(name)
         if data.rows is not None and data.columns and not is_label and data.shape != "index":
             sides[_role(name, data.rows)].append((name, data, span))
     seen = set()
@@ -166,9 +167,9 @@ def _estimators_in(value: Value, depth: int = DEEPEST_ARTEFACT) -> list[Estimato
 
 def _applied_steps(features: Iterable[Node]) -> list[Statistic]:
     """A step that only chose columns is not needed again: the model keeps their names."""
-    users = (node for node in ancestry(features) if not is_op(node, "choice"))
-    steps = (each for node in users for each in node.inputs if isinstance(each, Statistic))
-    return list(dict.fromkeys(steps))
+    # What another step learned from, such as the coded label, is not needed either.
+    nodes = ancestry(features, stop=lambda n: isinstance(n, Statistic) or is_op(n, "choice"))
+    return [each for each in nodes if isinstance(each, Statistic)]
 
 
 def _note_unsaved_steps(run: Run) -> None:

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from leaklint.lineage.graph import Decision, Model, Prediction
+from leaklint.lineage.graph import STOPPING, UNNAMED, Decision, Model, Prediction
 from leaklint.lineage.nodes import Node, Statistic
+from leaklint.lineage.predicates import value_sources
 from leaklint.lineage.rows import Rows, Side, covers, disjoint, lineage_of, overlap, steps_of
 from leaklint.lineage.span import Span
 from leaklint.python.columns import settled
 from leaklint.python.computing import nearby
-from leaklint.python.conversion import data_in, known, scalar
+from leaklint.python.conversion import data_in, known, listed, only_node, scalar
 from leaklint.python.state import Run
-from leaklint.python.values import Data, Unknown, Value
+from leaklint.python.values import Data, Entries, Estimator, Instance, Unknown, Value
 
 MOST_COLUMNS_SEARCHED = 8
 METRIC_KINDS = {"score": "gain", "error": "loss", "matrix": "table"}  # by the end of the name
@@ -32,6 +33,22 @@ def predictions_in(values: Iterable[Value]) -> list[Prediction]:
 
 def scores_in(values: Iterable[Value]) -> list[Statistic]:
     return [each for each in nearby(nodes_in(values), Statistic) if each.kind == "score"]
+
+
+def _columns_read(nodes: Iterable[Node]) -> set[str]:
+    """Return nothing unless the code names every column."""
+    names = {source.column or UNNAMED for source in value_sources(tuple(nodes))}
+    return set() if any(name[0] in "<[{" for name in names) else {name.lower() for name in names}
+
+
+def may_be_scored(tables: list[Data]) -> bool:
+    """Whether unknown code is given predictions, and a column that may be their truth."""
+    if not (predictions := predictions_in(tables)):
+        return False
+    label = _columns_read(predictions[0].model.labels)
+    others = (each for each in tables if each.rows and not predictions_in([each]))
+    read = (_columns_read(each.columns.values()) for each in others)
+    return any(not (names and label) or not names.isdisjoint(label) for names in read)
 
 
 def mark_scored(run: Run, predictions: Iterable[Prediction], span: Span) -> None:
@@ -131,12 +148,46 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
                 prediction.rows = prediction.rows or (right if ours else left).rows
 
 
+def score_at_stop(run: Run, model: Model | None, span: Span) -> Value:
+    """The score of a model that stopped early, on the rows that stopped it."""
+    watched = [each for d in run.graph.decisions if d.what == STOPPING for each in d.predictions]
+    chosen_on = next((each for each in watched if each.model is model), None)
+    if chosen_on is None:
+        return Unknown("score", span)
+    again = replace(chosen_on, internal=False, scored_at=None)
+    run.graph.predictions.append(again)
+    return score(run, [Data(again.rows, {"": again}, "column")], span)
+
+
+def read_last_round(run: Run, curve: Data, span: Span) -> None:
+    """The last entry of a training log is the model's score."""
+    node = only_node(curve)
+    watched = node.inputs[0] if isinstance(node, Statistic) and node.kind == "score" else None
+    if isinstance(watched, Prediction) and watched.internal:
+        score_at_stop(run, watched.model, span)
+
+
 def decisions_in(run: Run, values: Iterable[Value]) -> list[Decision]:
     """The decisions whose winner's position these values were made with."""
     if not run.graph.decisions:
         return []
     spans = {each.span for each in nearby(nodes_in(values), Node)}
     return [each for each in run.graph.decisions if each.span in spans]
+
+
+def holds_model(value: Value) -> bool:
+    """Whether this is a model or its predictions, or a record of results that has either."""
+    parts = list(value.items.values()) if isinstance(value, Entries) else listed(value)
+    return any(
+        isinstance(each, Estimator | Instance)
+        or (isinstance(each, Data) and each.rows is not None and bool(predictions_in([each])))
+        for each in parts
+    )
+
+
+def note_picked(run: Run, key: Value, picked: Value) -> None:
+    if run.graph.decisions and isinstance(key, Data) and holds_model(picked):
+        note_use(run, [key])
 
 
 def note_use(run: Run, values: Iterable[Value]) -> None:

@@ -11,7 +11,7 @@ from leaklint.python.accumulation import accumulate
 from leaklint.python.attributes import set_attribute
 from leaklint.python.branches import BranchWrites, note_write
 from leaklint.python.conversion import as_data, as_key, data_in, field_of, known, only_node
-from leaklint.python.decisions import decide, note_printed
+from leaklint.python.decisions import decide, decide_between, note_printed
 from leaklint.python.expressions import condition, target_name
 from leaklint.python.item_writing import set_item
 from leaklint.python.iteration import is_within_row, turns, unpack
@@ -168,6 +168,9 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
         and _keeps_something(statement.body)
     ):
         decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)
+    elif comparison is not None and run.graph.scores:
+        assigned = (each.value for each in statement.body if isinstance(each, ir.Assign))
+        decide_between(run, test, assigned, run.span(comparison))
 
 
 def _only_raises(block: list[ir.Statement]) -> bool:

@@ -198,6 +198,13 @@ class Length(Parameter):
     of: Rows
 
 
+@dataclass(eq=False, slots=True, kw_only=True)
+class Kept(Parameter):
+    """An estimator in a cell of a table, such as one of results."""
+
+    estimator: Estimator
+
+
 @dataclass(eq=False, slots=True)
 class Membership:
     """A mask over column names, as from `columns.isin(names)`."""

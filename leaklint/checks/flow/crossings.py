@@ -103,7 +103,7 @@ def crossings(scene: Scene) -> list[Crossing]:
     # A mean and a deviation that meet in one formula are one cause.
     first: dict[object, Crossing] = {}
     for each in sorted(found, key=lambda c: (c.is_slight, c.holdout.doubt, c.statistic.span.order)):
-        is_by_hand = not each.statistic.supervised and each.statistic.function.islower()
+        is_by_hand = each.statistic.kind != "selection" and each.statistic.function.islower()
         place = applied_at(each.visit) if is_by_hand else each.statistic.span
         first.setdefault((place[:3], each.statistic.kind), each)
     return list(first.values())

@@ -196,6 +196,8 @@ class Scene:
 
     def is_within_sample(self, statistic: Statistic) -> bool:
         """Whether it is taken over one sample's own values, such as a clip's."""
+        if all(piece.table.is_one_example for piece in statistic.learned_from.pieces):
+            return True
         is_scale = statistic.function.startswith(("mean", "std", "max", "min"))
         return is_scale and statistic.span in self._single_samples
 

@@ -7,7 +7,7 @@ from leaklint.lineage.nodes import Source, Statistic, Window, ancestry
 from leaklint.lineage.rows import covers
 from leaklint.lineage.vocabulary import is_label
 from leaklint.python import scoring
-from leaklint.python.accumulation import under_conditions
+from leaklint.python.accumulation import kept_for_row
 from leaklint.python.computing import combine, each_column
 from leaklint.python.conversion import as_data, as_name, data_in, field_of, known, listed
 from leaklint.python.decisions import decide, note_printed
@@ -62,7 +62,7 @@ def append(call: Call) -> Value:
     items.open |= any(each.is_loop for each in call.run.conditions)
     earlier = [*items.items[-1:], *values[:-1]]
     if len(items.items) < LONGEST_LIST:
-        items.items = [*items.items, *(under_conditions(call.run, v, call.span) for v in values)]
+        items.items = [*items.items, *(kept_for_row(call.run, v, call.span) for v in values)]
     items.data = None
     loops, row = (
         call.run.loops,

@@ -1,14 +1,14 @@
 """Creates estimators, and handles the methods that they share."""
 
 from leaklint.lineage.graph import SETTINGS
-from leaklint.lineage.nodes import Map
-from leaklint.lineage.predicates import columns_in
+from leaklint.lineage.nodes import Map, Parameter
+from leaklint.lineage.predicates import columns_in, is_op
 from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.splitting import positions
 from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
 from leaklint.python.columns import merged
-from leaklint.python.conversion import as_data, as_name, known, listed, scalar
+from leaklint.python.conversion import as_data, as_name, data_in, known, listed, only_node, scalar
 from leaklint.python.decisions import decide
 from leaklint.python.estimator_values import estimator_of, final_step, role, split_of
 from leaklint.python.model_inputs import table
@@ -147,14 +147,17 @@ def fit_resample(call: Call) -> Value:
 @behaviour
 def predict(call: Call) -> Value:
     step = estimator_of(call.arguments[0], call.span)
-    if step.spec.options.get("autoregressive"):
+    if step.spec.options.get("autoregressive") or is_op(only_node(call.get("X")), "periods"):
         return forecast(call)
     if call.get("X") is None:
         return call.unknown()
     data, labels = _examples(call)
     if call.flag("fits"):
         fitting.fit_estimator(call.run, step, data, labels, call.span)
-    return fitting.predict(call.run, step, data, call.span)
+    predicted = fitting.predict(call.run, step, data, call.span)
+    if any(loop.over or loop.samples for loop in call.run.loops):
+        predicted.one_row = any(d.one_row and not d.slid for d in data_in(call.get("X"), 1))
+    return predicted
 
 
 @behaviour
@@ -313,3 +316,20 @@ def suggest(call: Call) -> Value:
 @behaviour
 def best_settings(call: Call) -> Value:
     return Unknown("best_params", call.span, "tuned")
+
+
+@behaviour
+def in_list(call: Call) -> Value:
+    return Items([call.arguments[0]], open=True)
+
+
+@behaviour
+def fold_scores(call: Call) -> Value:
+    """A search has scored its folds already. A selector's are scores once somebody reads them."""
+    step = estimator_of(call.arguments[0], call.span)
+    if step.fitted_on is not None and step.learned is not None and step.learned.supervised:
+        inner, cv = step.settings.get("estimator"), step.settings.get("cv")
+        data = step.fitted_on
+        labels = Data(data.rows, {"": step.learned.inputs[0]}, "column")
+        fitting.cross_validate(call.run, inner, data, labels, cv, step.learned.span, True)
+    return scalar(Parameter(span=call.span, name=call.spec.short_name))

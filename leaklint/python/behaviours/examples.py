@@ -9,13 +9,21 @@ from leaklint.python.model_inputs import table
 from leaklint.python.selection import drop, select
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import on, side
-from leaklint.python.values import Data, Items, Value, is_symbolic
+from leaklint.python.values import Data, Estimator, Items, Value, is_symbolic
 
 SIDES: dict[Value, tuple[int, ...]] = {"training": (0,), "validation": (1,), "both": (0, 1)}
 
 
+def _rescaled(call: Call, images: Data) -> Data:
+    generator = call.arguments[0] if call.arguments else None
+    if not isinstance(generator, Estimator) or generator.settings.get("rescale") is None:
+        return images
+    return combine("*", [images, generator.settings["rescale"]], generator.span)
+
+
 def _asked_for(call: Call, features: Data, labels: Data) -> Value:
     """Keras cuts a validation set out of the same examples, by `subset`."""
+    features = _rescaled(call, features)
     rows, subset = features.rows, call.keywords.get("subset")
     if subset is None or rows is None:
         return Items([features, labels], "dataset")
@@ -56,11 +64,8 @@ def listed_examples(call: Call) -> Value:
 @behaviour
 def given_examples(call: Call) -> Value:
     features, labels = (call.get(role) for role in ("X", "y"))
-    factor = getattr(call.arguments[0], "settings", {}).get("rescale")
-    if factor is not None:
-        features = combine("*", [table(features, call.span), factor], call.span)
     if labels is None:
-        return features
+        return _rescaled(call, table(features, call.span))
     augmented = each_column(table(features, call.span), "augment", call.span)
     return _asked_for(call, augmented, table(labels, call.span))
 

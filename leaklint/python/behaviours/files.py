@@ -109,6 +109,8 @@ def read(call: Call) -> Value:
     if call.run.loops and data.rows is not None and data.rows.span == span:
         call.run.loops[-1].samples.append(data.rows)
         call.run.loops[-1].files.append(data.rows)
+    if call.flag("one_example") and isinstance(data.rows, Table):
+        data.rows.is_one_example = True
     data.library = call.option("gives", "pandas")
     if data.library == "array" and not any(node.inputs for node in data.columns.values()):
         data.shape = "unknown"
@@ -244,7 +246,9 @@ def _as_artefact(value: Value, name: str, span: Span) -> Value:
     loaded = Unknown(name, span, "loaded")
     if (fitted := getattr(final_step(value), "model", None)) is not None:
         step = estimator_of(loaded, span)
-        step.model = replace(fitted, span=span, rows=None, features={}, given=None, loaded=True)
+        step.model = replace(
+            fitted, span=span, rows=None, features={}, given=None, loaded=True, saved_fit=fitted
+        )
         if isinstance(value, Estimator) and is_coefficients(value):
             return replace(step, spec=value.spec)
     return loaded

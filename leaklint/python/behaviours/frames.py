@@ -3,6 +3,7 @@
 from leaklint.lineage.names import names_a_time
 from leaklint.lineage.nodes import Constant, Map, Node
 from leaklint.lineage.rows import Side, Table, is_grouped
+from leaklint.lineage.span import Span
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.rowwise import mark_series
@@ -155,6 +156,10 @@ def rename(call: Call) -> Value:
     moved = {}
     for old, value in mapping.items.items():
         old_name, new = as_name(old), as_name(value)
+        if isinstance(old, AnyColumn) and new and old in new and new != old:
+            moved |= _affixed_rest(data, new.replace(old, "{column}"), call.span)
+            result.columns = {key: node for key, node in result.columns.items() if is_named(key)}
+            continue
         node = find(data, old_name, call.span) if old_name else None
         if node is None and old == 0 and data.columns:
             old_name, node = list(data.columns.items())[-1]
@@ -184,16 +189,19 @@ def _renamed_unseen(data: Data, call: Call) -> Data:
 def affix(call: Call) -> Value:
     data, text = call.data, as_name(call.get("text")) or "{affix}"
     is_prefix = call.flag("prefix")
-    rest = data.like({k: n for k, n in data.columns.items() if not is_named(k)})
-    rest.dropped |= set(names_of(data))
     result = data.like(
         {(text + k if is_prefix else k + text): data.columns[k] for k in names_of(data)}
     )
-    if rest.columns:
-        result.columns[text + "{column}" if is_prefix else "{column}" + text] = merged(
-            rest, call.span
-        )
+    template = text + "{column}" if is_prefix else "{column}" + text
+    result.columns |= _affixed_rest(data, template, call.span)
     return result
+
+
+def _affixed_rest(data: Data, template: str, span: Span) -> dict[str, Node]:
+    """The unnamed columns, under new names that each hold the old one."""
+    rest = data.like({k: n for k, n in data.columns.items() if not is_named(k)})
+    rest.dropped |= set(names_of(data))
+    return {template: merged(rest, span)} if rest.columns else {}
 
 
 @behaviour

@@ -59,6 +59,10 @@ def summary(call: Call) -> Value:
             is_kept = call.op not in ("max", "min") or "key" in call.keywords
             decide(call.run, merits, BEST, call.span, is_kept)
         if isinstance(value, Items) and value.items and isinstance(value.items[0], Items | Entries):
+            for decision in call.run.graph.decisions:
+                decision.is_used |= decision.span == call.span and scoring.holds_model(
+                    value.items[0]
+                )
             return value.items[0]
     if call.flag("or_pairwise") and len(call.arguments) > 1:
         return combine(call.op, call.arguments, call.span)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from leaklint.lineage.graph import STOPPING, Decision, Prediction
-from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Reach, Statistic
+from leaklint.lineage.graph import SETTINGS, STOPPING, Decision, Prediction
+from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Map, Reach, Statistic
 from leaklint.lineage.rows import Rows, Table
 from leaklint.lineage.span import Span
 from leaklint.python import fitting, scoring
+from leaklint.python.attributes import class_member
 from leaklint.python.behaviours.files import file_name
 from leaklint.python.columns import unnamed
 from leaklint.python.computing import nearby
@@ -25,7 +26,7 @@ from leaklint.python.indexing import take_rows
 from leaklint.python.iteration import counter
 from leaklint.python.model_inputs import formula_columns, table
 from leaklint.python.pairing import paired_labels, without_batches
-from leaklint.python.state import BEHAVIOURS, Call, Run, behaviour
+from leaklint.python.state import BEHAVIOURS, MISSING, Call, Run, behaviour
 from leaklint.python.subsets import align, on
 from leaklint.python.values import (
     Bounds,
@@ -33,6 +34,7 @@ from leaklint.python.values import (
     Entries,
     Estimator,
     External,
+    Function,
     Instance,
     Items,
     Unknown,
@@ -40,6 +42,15 @@ from leaklint.python.values import (
 )
 
 STOPS_EARLY = ("early_stopping_rounds", "early_stopping_round", "od_wait", "use_best_model")
+
+
+def _pair_for_each_row(examples: Value) -> Value:
+    """A list of `(features, label)` serves as a data set too."""
+    is_list = isinstance(examples, Items) and examples.open and examples.kind == "list"
+    pair = examples.items[0] if isinstance(examples, Items) and is_list and examples.items else None
+    parts = pair.items if isinstance(pair, Items) and not pair.open else []
+    is_pair = len(parts) == 2 and all(isinstance(p, Data) and p.one_row for p in parts)
+    return pair if is_pair else None
 
 
 def examples_of(run: Run, value: Value, span: Span) -> Value:
@@ -78,7 +89,7 @@ def dataset(call: Call) -> Value:
         tables[1] = on(
             labels.like(dict(zip(labels.columns, nodes, strict=True))), features.rows or labels.rows
         )
-    return Items(list(tables), "dataset")
+    return Items(list(tables), "dataset") if tables else call.unknown()
 
 
 def _earlier_values(series: Data, rows: Rows, span: Span) -> Data:
@@ -104,6 +115,8 @@ def loader(call: Call) -> Value:
         )
         if isinstance(example, Entries):
             batch = map_data(example, lambda data: collected(data, call.span))
+    elif (pair := _pair_for_each_row(source)) is not None:
+        batch = Items(listed(map_data(pair, lambda data: collected(data, call.span))), "dataset")
     if isinstance(rows, Data):
         batch = map_data(batch, lambda data: take_rows(data, rows, call.span))
     return Items([batch], "iterator", open=True)
@@ -181,13 +194,15 @@ def watch(
             is_trained = model.model is not None and model.model.rows is rows.rows
             if not (is_trained and last and model.spec.name.startswith("lightgbm")):
                 last = predicted
-    if last is None or settings.get("epochs") == 1:
+    if last is None or (settings.get("epochs") == 1 and not model.spec.options.get("searches")):
         return
     chosen_on = tuple(scoring.predictions_in([last]))
     decision = Decision(
         span=call.span, predictions=chosen_on, what=STOPPING, after=len(graph.scores)
     )
-    if _stops_early(dict(settings.items())):
+    if model.spec.options.get("searches"):
+        graph.decisions.append(replace(decision, what=SETTINGS))
+    elif _stops_early(dict(settings.items())):
         graph.decisions.append(decision)
     elif any(each.items.get("keeps_best") for each in callbacks):
         model.checkpoint = decision
@@ -228,6 +243,12 @@ def forecast(call: Call) -> Value:
 
 
 @behaviour
+def later_periods(call: Call) -> Value:
+    """The times to forecast, which may start with those that were fitted."""
+    return Data(None, {"ds": Map(span=call.span, op="periods")}, "frame")
+
+
+@behaviour
 def take_examples(call: Call) -> Value:
     count = call.get("count")
     bounds = Bounds(count) if call.spec.short_name == "skip" else Bounds(None, count)
@@ -252,14 +273,7 @@ def network(call: Call) -> Value:
 @behaviour
 def best_score(call: Call) -> Value:
     """A booster's score at its best round, on the rows that chose that round."""
-    model, graph = getattr(call.arguments[0], "model", None), call.run.graph
-    watched = [each for d in graph.decisions if d.what == STOPPING for each in d.predictions]
-    chosen_on = next((each for each in watched if each.model is model), None)
-    if chosen_on is None:
-        return call.unknown()
-    again = replace(chosen_on, internal=False, scored_at=None)
-    graph.predictions.append(again)
-    return scoring.score(call.run, [Data(again.rows, {"": again}, "column")], call.span)
+    return scoring.score_at_stop(call.run, getattr(call.arguments[0], "model", None), call.span)
 
 
 @behaviour
@@ -279,8 +293,33 @@ def training_log(call: Call) -> Value:
 def on_model(call: Call) -> Value:
     """A trainer does to the model that it is given what `like` does to a receiver."""
     arguments = call.arguments or [call.get("model")]
-    if arguments[0] is None or call.get("X") is None:
+    examples, watched = call.get("X"), call.get("watched")
+    source = examples or call.keywords.get("datamodule") or arguments[0]
+    if (own := _own_loader(call, source, call.option("loader"))) is not None:
+        examples = own
+        watched = (
+            _own_loader(call, source, "val_dataloader") if "watched" in call.spec.takes else None
+        )
+    if arguments[0] is None or examples is None:
         return call.unknown()
     like = BEHAVIOURS[call.spec.options["like"]]
-    keywords = call.keywords | {"validation_data": call.get("watched")}
-    return like(Call(call.run, call.spec, arguments, keywords, call.span))
+    keywords = call.keywords | {"validation_data": watched}
+    return like(Call(call.run, call.spec, [arguments[0], examples], keywords, call.span))
+
+
+def _own_loader(call: Call, source: Value, name: str) -> Value:
+    """A data module, or the model itself, prepares its data and then gives the loaders."""
+    if not isinstance(source, Instance) or class_member(source.of, name) is MISSING:
+        return None
+    for hook, stage in (("prepare_data", []), ("setup", [call.spec.short_name])):
+        function = class_member(source.of, hook)
+        if isinstance(function, Function) and function.key not in call.run.called:
+            call.run.method(source, hook, [*stage], {}, call.span)
+    return call.run.method(source, name, [], {}, call.span)
+
+
+@behaviour
+def labels_of(call: Call) -> Value:
+    examples = call.arguments[0]
+    is_labelled = isinstance(examples, Items) and len(examples.items) > 1
+    return examples.items[-1] if isinstance(examples, Items) and is_labelled else call.unknown()
