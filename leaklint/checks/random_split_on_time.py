@@ -168,7 +168,9 @@ def _is_next_item(window: Window) -> bool:
 
 def _named_lag(use: Use) -> Node | None:
     """Where the features were made out of sight, a name such as `sales_lag_7` tells."""
-    sources = (visit.node for visit in use.visits if isinstance(visit.node, Source))
+    sources = (
+        visit.node for visit in use.visits if isinstance(visit.node, Source) and not visit.outer
+    )
     return next(
         (each for each in sources if LAGS.intersection(vocabulary.words(each.column or ""))), None
     )

@@ -12,7 +12,7 @@ from leaklint.lineage.graph import Model, Stored
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Lookup, Map, Node, Source, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import is_grouped
+from leaklint.lineage.rows import are_unrelated, is_grouped
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -107,7 +107,8 @@ def _is_spare_key(visit: Visit) -> bool:
 
 def _by_row_key(lookup: Lookup) -> bool:
     keys = [getattr(plain(each), "column", None) or "" for each in lookup.inputs[1:]]
-    return len(keys) == 1 and keys[0].lower() == "id"
+    is_other_table = are_unrelated(lookup.join.left, lookup.join.right)
+    return len(keys) == 1 and (keys[0].lower() == "id" or is_other_table)
 
 
 ERRORS = frozenset(["error", "err", "residual", "resid", "correct"])  # of a prediction

@@ -214,7 +214,7 @@ def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: 
     return not is_scored_elsewhere and not any(
         each.scored_at and _stands_for(each, model, trained) and not _is_on_own_rows(each)
         for each in scene.graph.predictions
-        if not _is_outshone(each, prediction)
+        if not each.is_unread and not _is_outshone(each, prediction)
     )
 
 

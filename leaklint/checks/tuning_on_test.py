@@ -34,6 +34,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             final = next(iter((*choice.fresh, *reversed(choice.later))), decision.span)
             yield _finding(scene, decision.span, decision.what, choice.rows, final, severity)
     yield from _searches(scene)
+    yield from _stopped_before_saving(scene)
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +198,16 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
         and not tables_behind(each.rows).isdisjoint(piece.table.identity for piece in seen)
         for each, _ in scene.graph.scores
     )
+
+
+def _stopped_before_saving(scene: Scene) -> Iterator[Finding]:
+    """One script stops a model by the test rows, and another loads it and scores them."""
+    for prediction, span in scene.graph.scores:
+        fit, rows = prediction.model.saved_fit, prediction.rows
+        if fit is None or fit.stopped_by is None or rows is None or not _is_test(rows):
+            continue
+        if any(p.rows and overlap(p.rows.pieces, rows.pieces) for p in fit.stopped_by.predictions):
+            yield _finding(scene, fit.stopped_by.span, STOPPING, rows, span, "error")
 
 
 def _searches(scene: Scene) -> Iterator[Finding]:

@@ -34,6 +34,7 @@ class Model:
     is_resumed: bool = False  # it keeps what it learned in earlier folds
     earlier: Model | None = None  # the fit that this one goes on from
     saved_fit: Model | None = None  # the fit in another script, for a model that is loaded
+    stopped_by: Decision | None = None
     is_saved: bool = False
     is_tuned: bool = False  # its settings are those that a search chose
 
@@ -47,6 +48,7 @@ class Prediction(Node):
     served: bool = False  # made for a request, or by a loaded model with no score
     by_position: bool = False  # its features came as a list, without their names
     is_part: bool = False  # of the predictions that one call made
+    is_unread: bool = False  # of a search whose scores the code never asks for
     internal: bool = False  # made inside a search or a fit, to steer it
 
 

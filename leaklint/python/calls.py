@@ -5,14 +5,14 @@ from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
 from leaklint.lineage.span import Span
 from leaklint.lineage.vocabulary import is_moment
-from leaklint.python import hand_written, scoring
+from leaklint.python import fitting, hand_written, scoring
 from leaklint.python.attributes import ACCESSOR, class_member, external_bases, get_attribute
 from leaklint.python.behaviours.queries import is_query
 from leaklint.python.columns import column, merged, some_columns
 from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
 from leaklint.python.decisions import note_printed
-from leaklint.python.estimator_values import configure, role
+from leaklint.python.estimator_values import configure, final_step, role
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_label, note_labels_made
 from leaklint.python.library import Spec, describe
@@ -157,6 +157,8 @@ def method(
         return _own_method(run, receiver, name, arguments, keywords, span)
     if isinstance(receiver, Unknown) and receiver.origin == "plot":
         receiver = External("matplotlib.axes.Axes")
+    if receiver is None and run.journal.serving:  # a start-up hook has loaded it
+        receiver = Unknown("model", span, "loaded")
     if isinstance(receiver, InCell):
         return invoke(Call(run, Spec(name, "elementwise"), [receiver], {}, span))
     sort = "str" if isinstance(receiver, str) else RECEIVERS.get(type(receiver))
@@ -389,6 +391,17 @@ def _bind_parameters(
         note_label(run, name, value)
 
 
+def _cross_validated(run: Run, values: list[Value], keywords: Keywords, span: Span) -> Value:
+    """Code that is given a model, its examples and folds can only cross-validate it."""
+    model = next((each for each in values if role(final_step(each)) == "model"), None)
+    cv = next((each for each in values if role(each) == "splitter"), keywords.get("cv"))
+    tables = [each for each in values if isinstance(each, Data) and each.rows is not None]
+    if model is None or cv is None or len(tables) != 2:
+        return None
+    fitting.cross_validate(run, model, tables[0], tables[1], cv, span, internal=False)
+    return Unknown("", span)
+
+
 def unknown_call(
     run: Run, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
@@ -408,6 +421,8 @@ def unknown_call(
     name = name.rpartition(".")[2]
     if not tables:
         return Unknown(name, span)
+    if (result := _cross_validated(run, values, keywords, span)) is not None:
+        return result
     if len(tables) > 1 and scoring.may_be_scored(tables):
         return scoring.score(run, values, span)
     lead = next((table for table in tables if table.rows is not None), tables[0])

@@ -157,6 +157,10 @@ def _holder(node: Node) -> Node:
     return node
 
 
+def _is_partial(node: Node) -> bool:
+    return getattr(_holder(node), "certainty", "") == "unknown"
+
+
 def _is_summary(node: Node) -> bool:
     return isinstance(first_operand(node), Statistic)
 
@@ -202,6 +206,10 @@ def find(data: Data, name: str, span: Span) -> Node | None:
     if len(wide) > 1:
         wide.sort(key=lambda node: -_likelihood(node, name, alias))
         is_guess = _likelihood(wide[0], name, alias) <= 0
+        if len({_holder(node).rows for node in wide}) == 1 and _is_partial(wide[0]):
+            # Some of a table's columns were changed, and joined back to the others.
+            ways = tuple(filter(None, (narrow(node, name) for node in wide)))
+            return Map(span=span, rows=data.rows, inputs=ways, op="either") if ways else None
     for node in wide:
         if (found := narrow(node, name)) is not None:
             if is_guess and isinstance(found, Source):

@@ -201,7 +201,7 @@ def aggregate(
         return window(data, function, context.reach, context.span or span)
     groups = grouping(data.rows, context, span) if context and context.keys else None
     predictions = nearby(list(data.columns.values())[:2], Prediction)
-    if any(each.scored_at for each in predictions):
+    if any(each.scored_at for each in predictions) and _meets_truth(data):
         kind = "score"
         for each in predictions:
             each.measured = True
@@ -231,6 +231,12 @@ def aggregate(
     if context.bucket is not None:
         result.columns = windows_of(result, "bucket", context.bucket, groups, context.span or span)
     return result
+
+
+def _meets_truth(data: Data) -> bool:
+    """A summary of predictions alone, such as their largest, is no score."""
+    nodes = nearby(list(data.columns.values())[:2], Node)
+    return any(node.rows is not None and not isinstance(node, Map | Prediction) for node in nodes)
 
 
 def across(data: Data, function: str, span: Span) -> Data:

@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Reach, Window, plain
-from leaklint.lineage.rows import Reworked, Rows, Table, align_rows, same_table
+from leaklint.lineage.rows import Reworked, Rows, Table, align_rows, is_grouped, same_table
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
     beside,
@@ -195,6 +195,7 @@ def _from_items(items: Items, span: Span, depth: int) -> Data:
         return _tuple_row([as_data(operand(item), span, depth) for item in items.items], span)
     varying = [item for item in items.items if not isinstance(item, CONSTANTS)]
     parts = [as_data(operand(item), span, depth) for item in varying]
+    is_blocks = any(part.slid or (part.rows and not part.one_row) for part in parts)
     parts = [collected(part, part.rows.span if part.rows else span) for part in parts]
     lead = next((part for part in parts if part.rows is not None), parts[0])
     whole = lead.like()
@@ -219,6 +220,7 @@ def _from_items(items: Items, span: Span, depth: int) -> Data:
         and turn.one_row
         and turn.rows
         and whole.rows
+        and not (is_blocks and is_grouped(turn.rows))
         and not any(same_table(a, b) for a in turn.rows.pieces for b in whole.rows.pieces)
     ):
         whole.rows = turn.rows

@@ -1,6 +1,7 @@
 """Notices where a score chooses something, and what becomes of the winner."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from leaklint.lineage.graph import BEST, Decision, Prediction
 from leaklint.lineage.nodes import Map, Node, Statistic
@@ -8,9 +9,9 @@ from leaklint.lineage.predicates import is_op
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.computing import nearby
-from leaklint.python.scoring import holds_model, nodes_in, scores_in
+from leaklint.python.scoring import holds_model, nodes_in, note_use, scores_in
 from leaklint.python.state import Run
-from leaklint.python.values import Indexer, Items, Value
+from leaklint.python.values import Estimator, Indexer, Items, Value
 
 
 def finds_worst(extreme: str, values: Sequence[Value]) -> bool:
@@ -59,14 +60,23 @@ def _is_network(run: Run, prediction: Prediction) -> bool:
 
 
 def decide_between(run: Run, test: Value, kept: Iterable[ir.Expr], span: Span) -> None:
-    """A single test of two models' scores chooses, if it keeps one of them or its predictions."""
-    inputs = [node for each in scores_in([test]) for node in each.inputs]
-    is_ranking = any(is_op(each, "<", "<=", ">", ">=") for each in nearby(nodes_in([test]), Map))
-    if not is_ranking or len({each.model for each in nearby(inputs, Prediction)}) < 2:
+    """A test that keeps a model or its predictions compares two scores, or asks who won."""
+    if not (scores := scores_in([test])):
         return
     parts = (p for each in kept for p in (each.items if isinstance(each, ir.Display) else [each]))
-    if any(isinstance(each, ir.Name) and holds_model(run.evaluate(each)) for each in parts):
+    if not any(isinstance(each, ir.Name) and holds_model(run.evaluate(each)) for each in parts):
+        return
+    models = {p.model for p in nearby([n for each in scores for n in each.inputs], Prediction)}
+    if not any(is_op(each, "<", "<=", ">", ">=") for each in nearby(nodes_in([test]), Map)):
+        note_use(run, [test])
+    elif len(models) > 1:
         decide(run, [test], BEST, span, is_kept=True, is_running=True)
+
+
+def restore_best(run: Run, model: Value) -> None:
+    """The best round or trial that was only kept aside is chosen when it is fetched."""
+    if isinstance(model, Estimator) and model.checkpoint is not None:
+        run.graph.decisions.append(replace(model.checkpoint, after=len(run.graph.scores)))
 
 
 def keep_winner(run: Run, ranking: Value) -> None:

@@ -37,6 +37,8 @@ from leaklint.python.state import Run
 from leaklint.python.subsets import align, on, only_for, reworked, side
 from leaklint.python.values import Data, Estimator, Function, Instance, Items, Unknown, Value
 
+FIXED_CATEGORIES = ("categories", "vocabulary", "mapping", "n_values")
+
 
 def _is_columnar(estimator: Estimator) -> bool:
     return estimator.spec.name.startswith("pyspark")
@@ -92,7 +94,11 @@ def fit_estimator(
         for _, step, columns in steps:
             fit(run, step, _taken(data, columns, span), labels, span)
     elif kind == "search" and steps:
+        made = len(run.graph.predictions)
         cross_validate(run, steps[0][1], data, labels, estimator.settings.get("cv"), span, True)
+        estimator.trials = run.graph.predictions[made:]
+        for trial in estimator.trials:
+            trial.is_unread = estimator.settings.get("verbose", 0) in (0, 1)
         fit(run, steps[0][1], data, labels, span)
     elif kind in ("model", "learner", "unknown"):
         options = estimator.spec.options
@@ -122,7 +128,7 @@ def _resumes(estimator: Estimator) -> bool:
 def _is_resumed(run: Run, estimator: Estimator) -> bool:
     """A network that is built once goes on learning from fold to fold."""
     made_in = estimator.made_in
-    is_outside = made_in is not None and any(f.is_folds and f not in made_in for f in run.loops)
+    is_outside = made_in is not None and any(f.folds and f not in made_in for f in run.loops)
     return _resumes(estimator) and is_outside
 
 
@@ -153,7 +159,7 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
 
 def _learns_nothing(estimator: Estimator) -> bool:
     settings = estimator.settings
-    fixed = settings.get("categories", settings.get("vocabulary", settings.get("mapping")))
+    fixed = next((settings[name] for name in FIXED_CATEGORIES if name in settings), None)
     is_learned = any(is_grouped(data.rows) for data in data_in(fixed))
     return settings.get("strategy") == "constant" or (
         fixed not in (None, "auto") and not is_learned
@@ -207,7 +213,10 @@ def _taken(data: Data, columns: Value, span: Span) -> Data:
 def _side_by_side(estimator: Estimator, data: Data, parts: list[Data], span: Span) -> Data:
     if estimator.settings.get("remainder", "drop") != "drop":
         used = [name for _, _, columns in estimator.steps for name in listed(columns)]
-        parts = [*parts, drop(data, Items(used), span)]
+        rest = drop(data, Items(used), span)
+        if rest.certainty == "unknown" and all(step != "drop" for _, step, _ in estimator.steps):
+            rest = each_column(data, "apply", span)  # each column goes one way or the other
+        parts = [*parts, rest]
     return Data(data.rows, beside(parts), "frame", library="array") if parts else some_columns(data)
 
 

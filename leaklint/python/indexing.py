@@ -1,10 +1,11 @@
 """Reading with square brackets."""
 
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from leaklint.lineage.names import names_rows, names_several, role_of
-from leaklint.lineage.nodes import Constant, Map, Statistic, plain
+from leaklint.lineage.nodes import Constant, Map, Node, Statistic, plain
 from leaklint.lineage.rows import is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import scoring, selection, subsets
@@ -102,6 +103,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
         if isinstance(key, Unknown | AnyColumn) and owner.origin != "loaded":
             return _of_data(table_of(owner), key, span)
         return owner.member(name, span, by_key=True)
+    if isinstance(owner, Membership):  # `is_text[is_text]`, of a mask over the columns
+        return Items([selection.any_column(certainty="unknown")], "columns")
     if isinstance(owner, Instance):
         return run.method(owner, "__getitem__", [key], {}, span)
     if isinstance(owner, Estimator):
@@ -396,6 +399,10 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
         and getattr(known(column_key), "one_row", False)
     ):
         row_key, column_key = as_data(key, span), Bounds()  # two levels of the index
+    if isinstance(row_key, str) and len(data.index) > 1 and not is_grouped(data.rows):
+        row_key = combine(
+            "==", [data.like(dict(islice(data.index.items(), 1)), "column"), row_key], span
+        )
     if not is_everything(row_key):
         data = take_rows(data, row_key, span, by_label=not indexer.by_position)
     return take_columns(data, column_key, span, indexer.by_position)
@@ -417,6 +424,16 @@ def _places(bounds: Bounds) -> list[int]:
     return [lower, -1] if upper is None else []
 
 
+def _column_at(data: Data, place: int, span: Span) -> Node:
+    """One place of one frame is one column, though not which, each time that it is taken."""
+    if _is_as_read(data):
+        return column_node(data, f"[{place}]", span)
+    node = Map(span=span, inputs=(merged(some_columns(data), span),), op="field")
+    taken = data.rows.derived if data.rows else {}
+    found: Node = taken.setdefault(("place", place, data.dropped, *data.columns.values()), node)
+    return found
+
+
 def take_columns(data: Data, key: Value, span: Span, by_position: bool) -> Data:
     key = known(key)
     if isinstance(key, Data) and data.shape == "column":
@@ -432,13 +449,10 @@ def take_columns(data: Data, key: Value, span: Span, by_position: bool) -> Data:
         if isinstance(key, int):
             return data.like(shape="column")
     if isinstance(key, int):
-        some = merged(some_columns(data), span)
-        if _is_as_read(data):
-            return column(data, f"[{key}]", span)
-        return data.like({f"[{key}]": Map(span=span, inputs=(some,), op="field")}, "column")
-    if isinstance(key, Bounds) and _is_as_read(data) and (places := _places(key)):
+        return data.like({f"[{key}]": _column_at(data, key, span)}, "column")
+    if isinstance(key, Bounds) and data.rows is not None and (places := _places(key)):
         chosen = some_columns(data)
-        chosen.columns |= {f"[{at}]": column_node(data, f"[{at}]", span) for at in places}
+        chosen.columns |= {f"[{at}]": _column_at(data, at, span) for at in places}
         return chosen
     if isinstance(key, Bounds) or (by_position and not isinstance(key, Data)):
         return some_columns(data)

@@ -7,6 +7,7 @@ from typing import Any
 
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.predicates import COMPARISONS, is_op
+from leaklint.lineage.rows import is_resampled
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import names_of
@@ -282,9 +283,9 @@ def resolve(value: Value, frame: Data) -> Value:
     return value
 
 
-def _informativeness(value: Value) -> tuple[int, int]:
+def _informativeness(value: Value) -> tuple[int, ...]:
     if isinstance(value, Data):
-        return (4, len(names_of(value))) if value.rows else (2, 0)
+        return (4, len(names_of(value)), is_resampled(value.rows)) if value.rows else (2, 0)
     if isinstance(value, Items | Entries):
         return (3, len(value.items))
     if isinstance(value, Unknown) and value.origin == "request":
@@ -332,7 +333,7 @@ def _either_data(first: Data, second: Data, span: Span) -> Data:
         return combine("either", [first, second], span)
     both = first.like(second.columns | first.columns)
     both.dropped = first.dropped | second.dropped
-    if first.dropped != second.dropped or second.certainty != "exact":
+    if second.certainty != "exact":
         both.certainty = "unknown"
     for key, node in both.columns.items():
         a, b = first.columns.get(key), second.columns.get(key)

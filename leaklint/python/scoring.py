@@ -148,6 +148,11 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
                 prediction.rows = prediction.rows or (right if ours else left).rows
 
 
+def read_trials(search: Value) -> None:
+    for trial in search.trials if isinstance(search, Estimator) else ():
+        trial.is_unread = False
+
+
 def score_at_stop(run: Run, model: Model | None, span: Span) -> Value:
     """The score of a model that stopped early, on the rows that stopped it."""
     watched = [each for d in run.graph.decisions if d.what == STOPPING for each in d.predictions]

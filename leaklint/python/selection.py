@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from leaklint.lineage.names import names_several
-from leaklint.lineage.nodes import Certainty, Map, Node, Source, Statistic, ancestry, plain
+from leaklint.lineage.nodes import Certainty, Lookup, Map, Node, Source, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Rows, covers, disjoint, is_from_request
 from leaklint.lineage.span import Span
@@ -105,9 +105,13 @@ def choice_behind(value: Value, span: Span) -> Node | None:
     found = [
         node
         for node, _ in zip(ancestry(nodes), range(MOST_CHOICE_NODES), strict=False)
-        if isinstance(node, Statistic) and node.kind == "selection"
+        if (isinstance(node, Statistic) and node.kind == "selection") or _is_mask_of_step(node)
     ]
     return Map(span=span, inputs=tuple(found), op="choice") if found else None
+
+
+def _is_mask_of_step(node: Node) -> bool:
+    return is_op(node, "choice") and getattr(node.inputs[0], "kind", "") == "summary"
 
 
 def chosen_with(data: Data, choices: Sequence[Node | None], span: Span) -> Data:
@@ -160,11 +164,13 @@ def select(data: Data, key: Value, span: Span) -> Data:
     for item in items:
         if isinstance(item, AnyColumn):
             excluded = item.excluded | item.compared
+            is_foreign = item.of and data.rows and disjoint(item.of.pieces, data.rows.pieces)
             for name, node in data.columns.items():
-                if not is_named(name) or (name not in excluded and _is_read_in(node, name)):
+                is_joined_later = item.of and not is_foreign and isinstance(node, Lookup)
+                is_among = name not in excluded and _is_read_in(node, name) and not is_joined_later
+                if not is_named(name) or is_among:
                     chosen.columns.setdefault(name, doubted(node, item.certainty))
             chosen.dropped |= excluded.union(names_of(data))
-            is_foreign = item.of and data.rows and disjoint(item.of.pieces, data.rows.pieces)
             chosen.certainty = "unknown" if is_foreign else weaker(chosen.certainty, item.certainty)
         elif _is_vague(item) and (as_name(item) is None or isinstance(item, Unknown)):
             vague = some_columns(_among_labels(data, item))

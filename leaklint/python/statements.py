@@ -154,12 +154,19 @@ def _raises_the_bar(comparison: ir.Binary, block: list[ir.Statement]) -> bool:
     )
 
 
+def _has_moving_bar(test: ir.Expr) -> bool:
+    """Whether some part of a test sets a value against another that is not written out."""
+    if isinstance(test, ir.Binary) and test.op in ("and", "or"):
+        return _has_moving_bar(test.left) or _has_moving_bar(test.right)
+    is_ranking = isinstance(test, ir.Binary) and test.op in ("<", "<=", ">", ">=")
+    return is_ranking and not isinstance(getattr(test, "right", None), ir.Number)
+
+
 def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
     comparison = statement.test
     if (
         isinstance(comparison, ir.Binary)
-        and comparison.op in ("<", "<=", ">", ">=", "and", "or")
-        and not isinstance(comparison.right, ir.Number)
+        and _has_moving_bar(comparison)
         and (
             run.repeats > 1
             or any(each.is_loop for each in run.conditions)
@@ -230,7 +237,8 @@ def _describe(loop: Turns, value: Value) -> None:
         if isinstance(counter := only_node(data), Counter) and counter.of and counter.step is None:
             loop.samples.append(counter.of)
         split = getattr(data.rows, "split", None) if data.shape == "index" else None
-        loop.is_folds |= split is not None and split.folds and split.kind != "time"
+        if split is not None and split.folds and split.kind != "time":
+            loop.folds = split
 
 
 def _loop(run: Run, statement: ir.Loop) -> Jump:
@@ -261,6 +269,8 @@ def _loop(run: Run, statement: ir.Loop) -> Jump:
     finally:
         run.repeats, run.depth = repeats, run.depth - 1
         loop.end()
+    if jump == "break" and loop.folds is not None:
+        loop.folds.folds = False  # only the first fold is held out
     if loop.samples and len(run.graph.models) == models:
         # A step that is fitted anew to each row or file learns nothing from the others.
         for step in run.journal.fitted[fitted:]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
-from leaklint.lineage.graph import Decision, Model
+from leaklint.lineage.graph import Decision, Model, Prediction
 from leaklint.lineage.nodes import Certainty, Node, Parameter, Reach, Statistic
-from leaklint.lineage.rows import Rows
+from leaklint.lineage.rows import Rows, Split
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 
@@ -127,7 +127,7 @@ class Turns:
 
     over: Rows | None = None
     within_row: bool = False  # it goes through one row's parts, such as its words
-    is_folds: bool = False
+    folds: Split | None = None  # whose folds it goes through
     is_over: bool = False
     samples: list[Rows] = field(default_factory=list)  # tables of which each turn takes one part
     files: list[Rows] = field(default_factory=list)  # those of them that each turn reads anew
@@ -340,6 +340,7 @@ class Estimator:
     fitted_on: Data | None = None
     loaded: bool = False
     checkpoint: Decision | None = None  # the best round, which counts once it is loaded
+    trials: Sequence[Prediction] = ()  # those of a search
     made_in: list[Turns] | None = None  # the loops that it starts afresh in
 
 

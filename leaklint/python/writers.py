@@ -26,7 +26,8 @@ def lines_with(path: str, needle: str, workspace: Workspace) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _matching(text: str, needle: str) -> list[str]:
-    return [line for line in text.split("\n") if needle in line]
+    lines = text.split("\n")
+    return [line for line in lines if needle in line and not line.lstrip().startswith("#")]
 
 
 def _writes(lines: list[str]) -> bool:

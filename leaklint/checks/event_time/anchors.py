@@ -13,7 +13,7 @@ from leaklint.checks.event_time.uses import Use, Walk
 from leaklint.lineage import vocabulary
 from leaklint.lineage.nodes import Node, Statistic
 from leaklint.lineage.predicates import is_op, origin
-from leaklint.lineage.rows import Grouped, Reworked, Rows, Subset, lineage_of
+from leaklint.lineage.rows import Grouped, Reworked, Rows, Stacked, Subset, lineage_of
 from leaklint.lineage.span import Span
 
 MOST_ANCHORS = 64
@@ -210,10 +210,19 @@ class Anchors:
                         continue
                     if end.owner is use.place.table and not self._is_stated(edge, use):
                         continue  # two columns of one row, as in a repair of bad dates
+                    if end == CALENDAR and self._is_countdown(edge, use, term):
+                        continue
                     is_own = end.place is not None and not vocabulary.is_birth_time(end.name)
                     days = 0 if is_own and not self._belongs_to(use, end) else edge.days
                     found[end, days] = Anchor(end, days, "bound", edge.span, end.name)
         return list(found.values())
+
+    def _is_countdown(self, edge: Edge, use: Use, time: Term) -> bool:
+        """The days up to a holiday are a function of the time alone, and bound no other value."""
+        read = {
+            name for name, feature in use.readers.items() if feature == use.readers.get(time.name)
+        }
+        return not self._is_stated(edge, use) and read == {time.name}
 
     def _is_stated(self, edge: Edge, use: Use) -> bool:
         """Whether a join or a filter holds this bound, and not just a CASE."""
@@ -288,8 +297,8 @@ class Anchors:
 
     def _by_row(self, rows: Rows | None) -> list[Anchor]:
         """A row of an event table is predicted at its own time."""
-        while isinstance(rows, Subset):
-            rows = rows.parent
+        while isinstance(rows, Subset | Stacked):
+            rows = rows.parent if isinstance(rows, Subset) else rows.parts[0]
         if isinstance(rows, Grouped):
             keys: list[Sum] = [self._facts.sums.of(key, ()) for key in rows.keys]
             dated = [

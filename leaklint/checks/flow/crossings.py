@@ -32,6 +32,9 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 
+KEEPS_WORDS = ("same", "maybe", "either", "lower", "stem", "lemmatize")
+SPLITS_TEXT = ("split", "findall", "tokenize", "word_tokenize")
+
 
 @dataclass(frozen=True, slots=True)
 class Crossing:
@@ -257,9 +260,15 @@ def _gives_every_label(visit: Visit) -> bool:
 def _numbers_categories(statistic: Statistic, visit: Visit) -> bool:
     """`{value: i for i, value in enumerate(column.unique())}` is a label encoder."""
     tables = (each.node for each in islice(visit.path(), 4) if is_op(each.node, "lookup"))
-    return statistic.kind == "encoder" and any(
-        getattr(t.inputs[0], "is_counter", False) for t in tables
-    )
+    codes = (node for table in tables for node in islice(ancestry(table.inputs[:1]), 3))
+    is_numbered = any(getattr(node, "is_counter", False) for node in codes)
+    return statistic.kind == "encoder" and is_numbered
+
+
+def _lists_words(statistic: Statistic) -> bool:
+    """The distinct words of some texts are a vocabulary, as a vectoriser's is."""
+    steps = ancestry(statistic.inputs, stop=lambda node: not is_op(node, *KEEPS_WORDS))
+    return statistic.function in ("set", "unique") and any(is_op(s, *SPLITS_TEXT) for s in steps)
 
 
 def _may_code_label(encoder: Statistic, use: Use) -> bool:
@@ -274,7 +283,7 @@ def _is_slight(
     if statistic.negligible:
         # Codes that are numbered afresh do not mean what they meant in training.
         is_codes = where == "held" and statistic.function == "codes"
-        return not is_codes and not _numbers_categories(statistic, visit)
+        return not (is_codes or _numbers_categories(statistic, visit) or _lists_words(statistic))
     if statistic.kind == "summary" and _gives_every_label(visit) and not is_fill_value(visit):
         return True  # only which categories there are is taken from it
     if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):

@@ -196,7 +196,7 @@ def _is_among(node: Node, sources: Sequence[Source]) -> bool:
             found = is_here and not is_left_out and node.certainty != "unknown"
             # A column whose name is unknown is surely there only if none was left out.
             is_whole = not node.excluded and node.certainty == "exact"
-            found = found and (name[:1] not in "[{" or (is_whole and name[0] == "["))
+            found = found and (name[:1] not in "[{" or is_whole)
         else:
             found = name.lower() == node.column.lower() and (is_here or name[:1] != "[")
         if found:

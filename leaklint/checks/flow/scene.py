@@ -13,7 +13,7 @@ from leaklint.checks.flow.walk import Visit, walk
 from leaklint.findings import Severity, Step
 from leaklint.lineage.graph import UNNAMED, Columns, Graph, Model, Prediction, Stored
 from leaklint.lineage.names import role_of
-from leaklint.lineage.nodes import Node, Statistic, ancestry, plain
+from leaklint.lineage.nodes import Constant, Node, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
@@ -23,6 +23,7 @@ from leaklint.lineage.rows import (
     covers,
     half_of,
     is_from_request,
+    is_from_storage,
     is_ordered_cut,
     is_shuffled,
     lineage_of,
@@ -239,10 +240,23 @@ class Scene:
                 key = (id(training.visits), id(testing.visits), prediction.scored_at is None)
                 found.setdefault(key, Holdout(training, model.rows, held, testing))
         for model in self.graph.models:
-            if model.rows is not None and model not in tried and (rest := _other_side(model.rows)):
+            rest = _other_side(model.rows) if model.rows and model not in tried else None
+            if model.rows and rest and not self._is_abandoned(model, rest):
                 training = self.use(model)
                 found.setdefault(id(training.visits), Holdout(training, model.rows, rest, None))
         return list(found.values())
+
+    def _is_abandoned(self, model: Model, held: Rows) -> bool:
+        """A script goes on to predict for other rows, and never gives these to anything."""
+        graph = self.graph
+        if not graph.is_script or not any(each.model is model for each in graph.predictions):
+            return False
+        used = [*graph.passed_on, *(each.rows for each in graph.predictions if each.rows)]
+        is_followed = all(
+            is_from_storage(each.rows) if each.rows else _is_typed_in(each)
+            for each in graph.predictions
+        )
+        return is_followed and not any(covers(held.pieces, rows.pieces) for rows in used)
 
     def has_clean_score(self, rows: Rows) -> bool:
         """Whether the final score is taken on rows that share nothing with these."""
@@ -263,6 +277,11 @@ def is_served(prediction: Prediction) -> bool:
     return prediction.model.loaded and prediction.scored_at is None and not is_split
 
 
+def _is_typed_in(prediction: Prediction) -> bool:
+    nodes = [plain(node) for node in prediction.features.values()]
+    return bool(nodes) and all(isinstance(node, Constant) for node in nodes)
+
+
 def _new_part(rows: Rows, trained: Rows) -> Rows:
     """A sequence model's held-out rows often follow some training rows, its first window."""
     *_, root = lineage_of(rows)
@@ -275,7 +294,7 @@ def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:
     """A model that imputes a column is a step, and its rows are not held out."""
     return (
         prediction.scored_at is None
-        and role_of(rows.name) != "test"
+        and (role_of(rows.name) != "test" or len(tables_behind(rows)) == 1)
         and any(
             isinstance(step, Filtered) and is_op(plain(step.predicate), "isnull")
             for step in lineage_of(rows)

@@ -1,15 +1,26 @@
 """Methods of lists, dicts and strings."""
 
+from dataclasses import replace
 from itertools import islice
 
 from leaklint.lineage.graph import BEST
-from leaklint.lineage.nodes import Source, Statistic, Window, ancestry
+from leaklint.lineage.nodes import Source, Statistic, Window, ancestry, plain
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import covers
 from leaklint.lineage.vocabulary import is_label
 from leaklint.python import scoring
 from leaklint.python.accumulation import kept_for_row
-from leaklint.python.computing import combine, each_column
-from leaklint.python.conversion import as_data, as_name, data_in, field_of, known, listed
+from leaklint.python.computing import combine, each_column, nearby
+from leaklint.python.conversion import (
+    as_data,
+    as_name,
+    collected,
+    data_in,
+    field_of,
+    known,
+    listed,
+    only_node,
+)
 from leaklint.python.decisions import decide, note_printed
 from leaklint.python.indexing import entry, entry_key, set_entry, some_names
 from leaklint.python.iteration import turns
@@ -17,7 +28,16 @@ from leaklint.python.operators import LONGEST_LIST
 from leaklint.python.selection import unsure, without_names
 from leaklint.python.state import Call, behaviour
 from leaklint.python.strings import Written, formatted, joined
-from leaklint.python.values import AnyColumn, Data, Entries, Items, Membership, Value, is_symbolic
+from leaklint.python.values import (
+    AnyColumn,
+    Data,
+    Entries,
+    External,
+    Items,
+    Membership,
+    Value,
+    is_symbolic,
+)
 
 MOST_COPY_STEPS = 400
 
@@ -52,9 +72,29 @@ def _is_altered_copy(added: Value, earlier: Value) -> bool:
     return bool(fields[0]) and fields[0] == fields[1] and (a != b or is_swapped)
 
 
+def _added_once(call: Call, added: Value) -> Data | None:
+    """`if word not in seen: seen.append(word)` lists the distinct values of all the rows."""
+    condition = call.run.conditions[-1] if call.run.conditions else None
+    test, node = (
+        only_node(condition.test if condition and condition.holds else None),
+        only_node(added),
+    )
+    if test is None or not is_op(test, "not") or not is_op(test.inputs[0], "in"):
+        return None
+    sought, among = (plain(each) for each in test.inputs[0].inputs[:2])
+    is_lasting = not _list(call).made_in and getattr(among, "value", None) == ()
+    if sought is not node or not is_lasting or not isinstance(added, Data):
+        return None
+    every = collected(added, call.span)
+    return as_data(call.run.call(External("pandas.unique"), [every], {}, call.span), call.span)
+
+
 @behaviour
 def append(call: Call) -> Value:
     items, added = _list(call), call.arguments[-1]
+    if not call.flag("several") and (distinct := _added_once(call, added)) is not None:
+        items.items, items.open, items.data = [distinct], True, distinct
+        return None
     values = [added]
     if call.flag("several"):
         values = added.items if isinstance(added, Items) else values
@@ -137,6 +177,11 @@ def position_of(call: Call) -> Value:
     if names and isinstance(item, Data) and all(type(name) is str for name in names):
         codes = Entries({name: position for position, name in enumerate(names)})
         return entry(call.run, codes, item, call.span)
+    listing = only_node(known(items))
+    learned = next((n for n in nearby([listing] if listing else [], Statistic) if n.keys), None)
+    if isinstance(item, Data) and item.one_row and learned is not None:
+        encoder = replace(learned, kind="encoder", negligible=False)
+        return each_column(item, "apply", call.span, encoder)
     if isinstance(item, Data) and scoring.scores_in([item]):
         return each_column(item, "position", call.span)
     return item if isinstance(item, Data | str) else call.unknown()

@@ -2,14 +2,14 @@
 
 from leaklint.lineage.graph import SETTINGS
 from leaklint.lineage.nodes import Map, Parameter
-from leaklint.lineage.predicates import columns_in, is_op
+from leaklint.lineage.predicates import columns_in
 from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.splitting import positions
 from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
 from leaklint.python.columns import merged
 from leaklint.python.conversion import as_data, as_name, data_in, known, listed, only_node, scalar
-from leaklint.python.decisions import decide
+from leaklint.python.decisions import decide, restore_best
 from leaklint.python.estimator_values import estimator_of, final_step, role, split_of
 from leaklint.python.model_inputs import table
 from leaklint.python.operators import copied
@@ -147,7 +147,10 @@ def fit_resample(call: Call) -> Value:
 @behaviour
 def predict(call: Call) -> Value:
     step = estimator_of(call.arguments[0], call.span)
-    if step.spec.options.get("autoregressive") or is_op(only_node(call.get("X")), "periods"):
+    if (
+        step.spec.options.get("autoregressive")
+        or getattr(only_node(call.get("X")), "op", "") == "periods"
+    ):
         return forecast(call)
     if call.get("X") is None:
         return call.unknown()
@@ -179,6 +182,13 @@ def score_model(call: Call) -> Value:
         call.span,
         call.op,
     )
+
+
+@behaviour
+def fit_and_score(call: Call) -> Value:
+    held = [call.get("held"), call.get("truth")]
+    call.run.method(fit(call), "score", held, {}, call.span)
+    return call.unknown()
 
 
 @behaviour
@@ -251,7 +261,8 @@ def importances(call: Call) -> Value:
         name = any_column(certainty="unknown")
         name.chosen_by = node if getattr(node, "kind", "") == "selection" else None
         return Items([name], "columns", open=True)
-    return scalar(node)
+    is_mask = call.spec.short_name == "get_support"
+    return scalar(Map(span=call.span, inputs=(node,), op="choice") if is_mask else node)
 
 
 @behaviour
@@ -319,7 +330,9 @@ def best_settings(call: Call) -> Value:
 
 
 @behaviour
-def in_list(call: Call) -> Value:
+def winners(call: Call) -> Value:
+    """A tuner has chosen once it is asked for its best models or settings."""
+    restore_best(call.run, call.arguments[0])
     return Items([call.arguments[0]], open=True)
 
 
@@ -327,6 +340,7 @@ def in_list(call: Call) -> Value:
 def fold_scores(call: Call) -> Value:
     """A search has scored its folds already. A selector's are scores once somebody reads them."""
     step = estimator_of(call.arguments[0], call.span)
+    scoring.read_trials(step)
     if step.fitted_on is not None and step.learned is not None and step.learned.supervised:
         inner, cv = step.settings.get("estimator"), step.settings.get("cv")
         data = step.fitted_on

@@ -13,7 +13,7 @@ from leaklint.python.behaviours.rowwise import mark_series, mark_time
 from leaklint.python.columns import column, column_node, read_table, some_columns
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_name, data_in, known, listed, only_node
-from leaklint.python.decisions import note_printed
+from leaklint.python.decisions import note_printed, restore_best
 from leaklint.python.estimator_values import estimator_of, final_step
 from leaklint.python.operators import copied
 from leaklint.python.scoring import decisions_in
@@ -136,6 +136,8 @@ def read(call: Call) -> Value:
     if isinstance(index := call.keywords.get("index_col"), str):
         data.index = {index: column_node(data, index, span)}
         data = drop(data, index, span)
+    elif isinstance(index, Items) and all(isinstance(at, int) for at in index.items):
+        data.index = {f"[{at}]": column_node(data, f"[{at}]", span) for at in index.items}
     if "index_col" in call.keywords and times:
         mark_series(data)
     return data
@@ -220,17 +222,12 @@ def _loaded(call: Call, name: str | None) -> Value:
         if saved is not None and (not call.flag("records") or any(map(is_coefficients, parts))):
             run.files[name] = _as_artefact(run.files[name], name, call.span)
     stored = run.files.get(name or "")
-    _restore(run, stored)
+    restore_best(run, stored)
     if stored is not None and not isinstance(stored, Unknown):
         return stored.like() if isinstance(stored, Data) else stored
     if isinstance(stored, Unknown) and stored.estimator is not None and stored.estimator.loaded:
         return stored
     return Unknown(name or "model", call.span, "loaded", holds_records=call.flag("records"))
-
-
-def _restore(run: Run, model: Value) -> None:
-    if isinstance(model, Estimator) and model.checkpoint is not None:
-        run.graph.decisions.append(replace(model.checkpoint, after=len(run.graph.scores)))
 
 
 def _as_artefact(value: Value, name: str, span: Span) -> Value:
@@ -304,7 +301,7 @@ def prices(call: Call) -> Value:
 @behaviour
 def load_into(call: Call) -> Value:
     model = estimator_of(call.arguments[0], call.span)
-    _restore(call.run, model)
+    restore_best(call.run, model)
     model.loaded, model.made_in = model.model is None, call.run.loops
     return call.arguments[0]
 

@@ -82,7 +82,9 @@ def frame(call: Call) -> Value:
 
 @behaviour
 def columns(call: Call) -> Value:
-    return column_names(call.data)
+    data = call.data
+    is_summary = data.shape == "column" and is_grouped(data.rows) and not data.one_row
+    return index_of(data, call.span) if is_summary else column_names(data)
 
 
 @behaviour
@@ -153,7 +155,7 @@ def rename(call: Call) -> Value:
             return result
     if not isinstance(mapping, Entries):
         return result if mapping is None else _renamed_unseen(result, call)
-    moved = {}
+    moved: dict[str, Node] = {}
     for old, value in mapping.items.items():
         old_name, new = as_name(old), as_name(value)
         if isinstance(old, AnyColumn) and new and old in new and new != old:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Window
-from leaklint.lineage.rows import Joined, Rows, is_grouped, overlap
+from leaklint.lineage.rows import Joined, Rows, Side, is_grouped, overlap
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.columns import beside, is_named, merged, settled, unnamed
@@ -20,7 +20,15 @@ from leaklint.python.conversion import (
 from leaklint.python.model_inputs import table
 from leaklint.python.operators import resolve
 from leaklint.python.state import Call, behaviour
-from leaklint.python.subsets import align_arguments, complement, index_of, on, stack, unknown_rows
+from leaklint.python.subsets import (
+    align_arguments,
+    complement,
+    index_of,
+    on,
+    only_for,
+    stack,
+    unknown_rows,
+)
 from leaklint.python.values import CONSTANTS, Data, Deferred, Entries, Items, Value
 
 
@@ -196,6 +204,8 @@ def concatenate(call: Call) -> Value:
     )
     if is_across or any(part.one_row for part in parts) or not any(part.rows for part in parts):
         return side_by_side(parts, call.span)
+    if len(parts) == 1 and (whole := _regathered(call, parts[0])) is not None:
+        return whole
     result = stack(parts, call.span)
     keys = call.get("keys")
     if isinstance(keys, Items) and result.rows is not None:
@@ -204,6 +214,18 @@ def concatenate(call: Call) -> Value:
         }
         result.rows.derived["keys"] = labelled
     return result
+
+
+def _regathered(call: Call, part: Data) -> Data | None:
+    """The held-out parts of all the folds, put together, are all the rows again."""
+    rows = part.rows
+    if not isinstance(rows, Side) or not rows.index or not rows.split.folds:
+        return None
+    if rows.split.kind == "time" or any(loop.folds for loop in call.run.loops):
+        return None
+    whole = on(part, rows.parent)
+    whole.columns = {key: only_for(node, rows, call.span) for key, node in part.columns.items()}
+    return whole
 
 
 def _share_rows(parts: list[Data]) -> bool:

@@ -58,6 +58,8 @@ def summary(call: Call) -> Value:
         if call.run.graph.predictions and not finds_worst(call.op, merits):
             is_kept = call.op not in ("max", "min") or "key" in call.keywords
             decide(call.run, merits, BEST, call.span, is_kept)
+        if isinstance(call.get("data"), Entries) and key is not None and scoring.scores_in([value]):
+            return across(as_data(value, call.span), f"arg{call.op}", call.span)  # a key
         if isinstance(value, Items) and value.items and isinstance(value.items[0], Items | Entries):
             for decision in call.run.graph.decisions:
                 decision.is_used |= decision.span == call.span and scoring.holds_model(

@@ -6,8 +6,9 @@ from typing import Any
 
 from leaklint.lineage.nodes import Map, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Split
+from leaklint.lineage.rows import Filtered, Split
 from leaklint.lineage.span import Span
+from leaklint.python.behaviours.rowwise import same
 from leaklint.python.behaviours.training import examples_of
 from leaklint.python.columns import some_columns
 from leaklint.python.computing import combine
@@ -218,3 +219,15 @@ def all_but(call: Call) -> Value:
     if data.rows is None or not isinstance(other, Data) or other.rows is None:
         return data.like()
     return on(data, complement(data.rows, other.rows, call.span))
+
+
+@behaviour
+def repeat(call: Call) -> Value:
+    """Repeating the rows of one class oversamples it. Other repeats only shape an array."""
+    result = same(call)
+    if not isinstance(result, Data) or not isinstance(result.rows, Filtered) or call.is_across:
+        return result
+    is_class = (
+        is_op(result.rows.predicate, "==") and not result.one_row and result.shape != "column"
+    )
+    return reworked(result, "oversampled", call.span) if is_class else result

@@ -45,9 +45,9 @@ STOPS_EARLY = ("early_stopping_rounds", "early_stopping_round", "od_wait", "use_
 
 
 def _pair_for_each_row(examples: Value) -> Value:
-    """A list of `(features, label)` serves as a data set too."""
-    is_list = isinstance(examples, Items) and examples.open and examples.kind == "list"
-    pair = examples.items[0] if isinstance(examples, Items) and is_list and examples.items else None
+    """A list of `(features, label)`, or a dict of them by number, serves as a data set too."""
+    items = examples.items if isinstance(examples, Items) and examples.open else []
+    pair = next(iter(examples.items.values() if isinstance(examples, Entries) else items), None)
     parts = pair.items if isinstance(pair, Items) and not pair.open else []
     is_pair = len(parts) == 2 and all(isinstance(p, Data) and p.one_row for p in parts)
     return pair if is_pair else None
@@ -159,9 +159,9 @@ def stopper(call: Call) -> Value:
     """A callback that stops training, or keeps the best round, by a watched score."""
     monitored = call.get("monitor", "val_loss")
     is_watching = not isinstance(monitored, str) or monitored.startswith("val")
-    chooses = is_watching and (not call.flag("if_best_only") or call.get("save_best_only") is True)
+    chooses = not call.flag("if_best_only") or call.get("save_best_only") is True
     effect = "keeps_best" if call.flag("if_best_only") else "early_stopping_rounds"
-    return Entries({effect: chooses, "checkpoint": call.get("filepath")})
+    return Entries({effect: chooses, "checkpoint": call.get("filepath"), "watches": is_watching})
 
 
 def _stops_early(settings: Mapping[Value, Value]) -> bool:
@@ -194,6 +194,11 @@ def watch(
             is_trained = model.model is not None and model.model.rows is rows.rows
             if not (is_trained and last and model.spec.name.startswith("lightgbm")):
                 last = predicted
+    own = _watched_by_callbacks(call, model, listed(settings.get("callbacks")))
+    choosers = [each.items for each in callbacks if "watches" in each.items]
+    if choosers and not any(each["watches"] for each in choosers):
+        last = own  # the monitored name is that of a training score, unless a callback logs it
+    last = last or own
     if last is None or (settings.get("epochs") == 1 and not model.spec.options.get("searches")):
         return
     chosen_on = tuple(scoring.predictions_in([last]))
@@ -201,11 +206,28 @@ def watch(
         span=call.span, predictions=chosen_on, what=STOPPING, after=len(graph.scores)
     )
     if model.spec.options.get("searches"):
-        graph.decisions.append(replace(decision, what=SETTINGS))
+        model.checkpoint = replace(decision, what=SETTINGS)
     elif _stops_early(dict(settings.items())):
         graph.decisions.append(decision)
+        for prediction in chosen_on:
+            prediction.model.stopped_by = decision
     elif any(each.items.get("keeps_best") for each in callbacks):
         model.checkpoint = decision
+
+
+def _watched_by_callbacks(call: Call, model: Estimator, callbacks: list[Value]) -> Data | None:
+    """The predictions that the project's own callbacks score after each epoch."""
+    graph = call.run.graph
+    scored, decided = len(graph.scores), len(graph.decisions)
+    for each in callbacks:
+        if isinstance(each, Instance) and class_member(each.of, "on_epoch_end") is not MISSING:
+            each.members["model"] = model
+            call.run.method(each, "on_epoch_end", [call.unknown(), Entries({})], {}, call.span)
+    watched = [prediction for prediction, _ in graph.scores[scored:]]
+    del graph.scores[scored:], graph.decisions[decided:]  # they are part of the fit's log
+    for prediction in watched:
+        prediction.internal = True
+    return Data(watched[-1].rows, {"": watched[-1]}, "column") if watched else None
 
 
 @behaviour
@@ -273,6 +295,7 @@ def network(call: Call) -> Value:
 @behaviour
 def best_score(call: Call) -> Value:
     """A booster's score at its best round, on the rows that chose that round."""
+    scoring.read_trials(call.arguments[0])
     return scoring.score_at_stop(call.run, getattr(call.arguments[0], "model", None), call.span)
 
 
