@@ -12,7 +12,7 @@ from leaklint.lineage.predicates import columns_in, is_op
 from leaklint.lineage.rows import Filtered, steps_of
 
 SPREADS = ("quantile", "percentile", "mean", "median", "std", "std_pop", "zscore")
-MOST_FENCE_NODES = 60
+MOST_FENCE_NODES = 200
 
 
 def fences(holdout: Holdout) -> Iterator[tuple[Statistic, Filtered]]:

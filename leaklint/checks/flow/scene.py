@@ -11,6 +11,7 @@ from leaklint.checks.flow.guesses import guess_labels
 from leaklint.checks.flow.labels import Label
 from leaklint.checks.flow.walk import Visit, walk
 from leaklint.findings import Severity, Step
+from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED, Columns, Graph, Model, Prediction, Stored
 from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Constant, Node, Statistic, ancestry, plain
@@ -251,12 +252,13 @@ class Scene:
         graph = self.graph
         if not graph.is_script or not any(each.model is model for each in graph.predictions):
             return False
-        used = [*graph.passed_on, *(each.rows for each in graph.predictions if each.rows)]
+        if any(each.rows and overlap(each.rows.pieces, held.pieces) for each in graph.predictions):
+            return False
         is_followed = all(
             is_from_storage(each.rows) if each.rows else _is_typed_in(each)
             for each in graph.predictions
         )
-        return is_followed and not any(covers(held.pieces, rows.pieces) for rows in used)
+        return is_followed and not any(covers(held.pieces, rows.pieces) for rows in graph.passed_on)
 
     def has_clean_score(self, rows: Rows) -> bool:
         """Whether the final score is taken on rows that share nothing with these."""
@@ -292,14 +294,13 @@ def _new_part(rows: Rows, trained: Rows) -> Rows:
 
 def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:
     """A model that imputes a column is a step, and its rows are not held out."""
-    return (
-        prediction.scored_at is None
-        and (role_of(rows.name) != "test" or len(tables_behind(rows)) == 1)
-        and any(
-            isinstance(step, Filtered) and is_op(plain(step.predicate), "isnull")
-            for step in lineage_of(rows)
-        )
-    )
+    filters = (step for step in lineage_of(rows) if isinstance(step, Filtered))
+    gaps = next((step for step in filters if is_op(plain(step.predicate), "isnull")), None)
+    if gaps is None or prediction.scored_at is not None:
+        return False
+    # A competition's test rows are told by their missing label too.
+    is_unlabelled = len(tables_behind(rows)) > 1 or any(map(vocabulary.is_label, gaps.basis))
+    return not (is_unlabelled and role_of(rows.name) == "test")
 
 
 def _other_side(rows: Rows) -> Rows | None:

@@ -173,6 +173,15 @@ def chain(call: Call) -> Value:
 
 
 @behaviour
+def flatten(call: Call) -> Value:
+    parts, is_open = _sequence(call, call.get("data"))
+    joined = chain(replace(call, arguments=parts))
+    assert isinstance(joined, Items)
+    joined.open |= is_open
+    return joined
+
+
+@behaviour
 def map_(call: Call) -> Value:
     if len(call.arguments) < 2:
         return call.unknown()
