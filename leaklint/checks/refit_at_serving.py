@@ -16,7 +16,7 @@ from leaklint.checks.flow.scene import Scene, Use
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.graph import UNNAMED
+from leaklint.lineage.graph import UNNAMED, Unsaved
 from leaklint.lineage.nodes import Constant, Source, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
@@ -55,14 +55,26 @@ def check(scene: Scene) -> Iterator[Finding]:
             )
         yield from found.values()
     for each in scene.graph.unsaved_steps:
-        yield Finding(
-            RULE,
-            "note" if each.is_checkpoint else "warning",
-            f"the saved model needs {scene.quote(each.step.span)}, which is not saved with it",
-            "Put both in one Pipeline and save that, or save the fitted step beside the model.",
-            each.saved_at,
-            (Step(each.step.span, "fitted here"), Step(each.saved_at, "only the model is saved")),
-        )
+        yield _unsaved(scene, each)
+
+
+def _unsaved(scene: Scene, lost: Unsaved) -> Finding:
+    trace = [Step(lost.step.span, "fitted here")]
+    if lost.refit is None:
+        fault = "which is not saved with it"
+        advice = "Put both in one Pipeline and save that, or save the fitted step beside the model."
+    else:
+        fault = "but that step is fitted again before it is saved"
+        advice = "Fit each step once, and save them all. A Pipeline does both."
+        trace.append(Step(lost.refit.span, "fitted again here"))
+    return Finding(
+        RULE,
+        "note" if lost.is_checkpoint else "warning",
+        f"the saved model needs {scene.quote(lost.step.span)}, {fault}",
+        advice,
+        lost.saved_at,
+        (*trace, Step(lost.saved_at, "the model is saved here")),
+    )
 
 
 def _advice(code: str) -> str:

@@ -94,6 +94,7 @@ class Unsaved:
     step: Statistic
     saved_at: Span
     is_checkpoint: bool  # it is saved in a loop, or read back by the code that holds the step
+    refit: Statistic | None  # what the same object had learned instead when it was saved
 
 
 @dataclass(frozen=True, slots=True)

@@ -98,7 +98,7 @@ def fit_estimator(
         cross_validate(run, steps[0][1], data, labels, estimator.settings.get("cv"), span, True)
         estimator.trials = run.graph.predictions[made:]
         for trial in estimator.trials:
-            trial.is_unread = estimator.settings.get("verbose", 0) in (0, 1)
+            trial.is_unread = estimator.settings.get("verbose", 0) in (0, 1, 2)  # 3 prints scores
         fit(run, steps[0][1], data, labels, span)
     elif kind in ("model", "learner", "unknown"):
         options = estimator.spec.options

@@ -105,6 +105,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
         return owner.member(name, span, by_key=True)
     if isinstance(owner, Membership):  # `is_text[is_text]`, of a mask over the columns
         return Items([selection.any_column(certainty="unknown")], "columns")
+    if isinstance(owner, Instance) and isinstance(key, int) and "__iter__" in owner.members:
+        return get_item(run, owner.members["__iter__"], key, span)  # as of a named tuple
     if isinstance(owner, Instance):
         return run.method(owner, "__getitem__", [key], {}, span)
     if isinstance(owner, Estimator):

@@ -182,6 +182,7 @@ def _note_unsaved_steps(run: Run) -> None:
             estimator.model.is_saved = True
     safe = {estimator.learned for estimator, _, _ in saved} | journal.inspected
     lost = set(journal.fitted) - safe
+    refits = {each.span: each.learned for each, _, _ in saved}
     for estimator, name, span in saved if lost else ():
         model = estimator.model
         if model is None or model.rows is None:
@@ -192,7 +193,7 @@ def _note_unsaved_steps(run: Run) -> None:
         readers = {user for user in users if _loads(run, user, name)}
         is_checkpoint = readers <= {span.path} and (bool(readers) or span in journal.saved_in_loops)
         run.graph.unsaved_steps += [
-            Unsaved(step, span, is_checkpoint)
+            Unsaved(step, span, is_checkpoint, refits.get(step.made_at or step.span))
             for step in _applied_steps(model.features.values())
             if step in lost
         ]

@@ -48,6 +48,7 @@ def test_queries(scan, encoding):
         ("q.sql", SQL_LEAK.encode("utf-16"), "Save it as UTF-8"),
         ("a.py", "x = 'é'\n".encode("latin-1"), "not UTF-8"),
         ("a.py", b"x = 1\n" * 700_000, "limit of 4 MB"),
+        ("a.py", b'{\n "cells": [], "nbformat": 4}', "Rename it to `.ipynb`"),
         ("n.ipynb", b"", "empty"),
         ("n.ipynb", b'{"cells": [', "invalid JSON"),
         ("n.ipynb", b"[" * 100_000, "invalid JSON"),

@@ -78,9 +78,8 @@ class Use:
     def end(self) -> Step:
         sink = self.sink
         if isinstance(sink, Prediction):
-            return Step(
-                sink.scored_at or sink.span, "scored here" if sink.scored_at else "used here"
-            )
+            use = "kept for testing here" if sink.model.implied else "used here"
+            return Step(sink.scored_at or sink.span, "scored here" if sink.scored_at else use)
         if isinstance(sink, Model) and not sink.implied:
             return Step(sink.span, "trained on here")
         return Step(sink.span, f"kept in `{sink.name}`" if sink.name else "kept as a feature")

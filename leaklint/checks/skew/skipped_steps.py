@@ -36,6 +36,20 @@ def check(scene: Scene) -> Iterator[Finding]:
             if found := next((s for s in steps if changed is training or _is_scaling(s[1])), None):
                 yield _finding(scene, holdout, *found, is_in_training=changed is training)
     yield from _scaled_examples(scene)
+    yield from _unscaled_images(scene)
+
+
+def _unscaled_images(scene: Scene) -> Iterator[Finding]:
+    """A saved model is given an image as it was read. No feature has a name to compare by."""
+    for prediction in scene.graph.predictions:
+        fit, rows = prediction.model.saved_fit, prediction.rows
+        if fit is None or fit.rows is None or rows is None:
+            continue
+        if all(piece.table.is_one_example for piece in rows.pieces):
+            training, testing = scene.use(fit), scene.use(prediction)
+            for found in islice(_one_sided(training, testing, set()), 1):
+                pair = Holdout(training, fit.rows, rows, testing)
+                yield _finding(scene, pair, *found, is_in_training=True)
 
 
 def _scaled_examples(scene: Scene) -> Iterator[Finding]:
@@ -114,7 +128,10 @@ def _finding(
 ) -> Finding:
     assert holdout.testing is not None
     held, predicted = holdout.held.name, holdout.testing.sink.span
-    sides = (name_of(holdout.trained), f"`{held}`" if held else "the predicted rows")
+    sides = (
+        name_of(holdout.trained),
+        f"`{held}`" if held and "{" not in held else "the predicted rows",
+    )
     changed, raw = sides if is_in_training else sides[::-1]
     return Finding(
         "definition-mismatch",

@@ -7,7 +7,7 @@ from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.splitting import positions
 from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
-from leaklint.python.columns import merged
+from leaklint.python.columns import beside, merged
 from leaklint.python.conversion import as_data, as_name, data_in, known, listed, only_node, scalar
 from leaklint.python.decisions import decide, restore_best
 from leaklint.python.estimator_values import estimator_of, final_step, role, split_of
@@ -16,7 +16,9 @@ from leaklint.python.operators import copied
 from leaklint.python.selection import any_column
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import align, on, side
-from leaklint.python.values import Data, Entries, Estimator, Instance, Items, Unknown, Value
+from leaklint.python.values import Class, Data, Entries, Estimator, Instance, Items, Unknown, Value
+
+OUTPUT = Class("ModelOutput", [], {}, [])
 
 
 def _step(item: Value, is_parallel: bool) -> tuple[str, Value, Value]:
@@ -153,7 +155,7 @@ def predict(call: Call) -> Value:
     ):
         return forecast(call)
     if call.get("X") is None:
-        return call.unknown()
+        return _predict_from_keywords(call, step)
     data, labels = _examples(call)
     if call.flag("fits"):
         fitting.fit_estimator(call.run, step, data, labels, call.span)
@@ -161,6 +163,22 @@ def predict(call: Call) -> Value:
     if any(loop.over or loop.samples for loop in call.run.loops):
         predicted.one_row = any(d.one_row and not d.slid for d in data_in(call.get("X"), 1))
     return predicted
+
+
+def _predict_from_keywords(call: Call, network: Estimator) -> Value:
+    """A network takes its inputs by name. Given `labels` too, it returns its loss as well."""
+    given = {k: v for k, v in call.keywords.items() if isinstance(v, Data) and v.rows is not None}
+    labels = given.pop("labels", None)
+    if not given:
+        return call.unknown()
+    inputs = next(iter(given.values())).like(beside(given.values()), "frame")
+    predicted = fitting.predict(call.run, network, inputs, call.span)
+    if labels is None:
+        return predicted
+    loss = scoring.score(call.run, [predicted, labels], call.span)
+    return Instance(
+        OUTPUT, {"loss": loss, "logits": predicted, "__iter__": Items([loss, predicted], "tuple")}
+    )
 
 
 @behaviour

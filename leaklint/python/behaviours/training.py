@@ -184,8 +184,7 @@ def watch(
         features, _ = unpacked(call.run, pair, None, call.span)
         if isinstance(features, Items) and features.kind in ("tuple", "list") and features.items:
             features, _ = unpacked(call.run, features.items[0], None, call.span)
-        is_given = isinstance(features, Unknown) and features.origin == "argument"
-        if is_given or any(data.rows for data in data_in(known(features))):
+        if isinstance(features, Unknown) or any(data.rows for data in data_in(known(features))):
             rows = table(features, call.span)
             predicted = fitting.predict(call.run, model, rows, call.span)
             for prediction in scoring.predictions_in([predicted]):
