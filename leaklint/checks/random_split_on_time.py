@@ -1,10 +1,11 @@
 """A shuffled or plain k-fold split of rows that read each other through time."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
-from leaklint.checks.flow.panels import leading_entity
+from leaklint.checks.flow.panels import last_sort, leading_entity
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import compares_rows
 from leaklint.findings import Finding, Step
@@ -63,6 +64,11 @@ def _cut_between_entities(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
     side = holdout.side
     if side is None or side.split.kind != "time" or not (entity := leading_entity(side.parent)):
         return
+    since_sort = takewhile(lambda step: step is not last_sort(side), lineage_of(side))
+    if side.split.within or any(
+        isinstance(s, Filtered) and not _keeps_order(s) for s in since_sort
+    ):
+        return  # one entity may have been picked, or the rows put in another order
     yield Finding(
         RULE,
         holdout.training.severity,
@@ -72,6 +78,10 @@ def _cut_between_entities(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
         side.span,
         holdout.steps,
     )
+
+
+def _keeps_order(step: Filtered) -> bool:
+    return step.ends is not None or is_op(step.predicate, "<", "<=", ">", ">=", "not", "notnull")
 
 
 def _tells_tables_apart(label: Label) -> bool:

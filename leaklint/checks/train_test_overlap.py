@@ -9,6 +9,7 @@ from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Source
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
     Portion,
@@ -21,6 +22,7 @@ from leaklint.lineage.rows import (
     is_resampled,
     lineage_of,
     overlap,
+    restrictions,
     steps_of,
     tables_behind,
 )
@@ -60,6 +62,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         yield from _watches_own_rows(scene)
     for holdout in scene.holdouts:
         yield from _overlapping_cuts(scene, holdout)
+        yield from _two_heads(scene, holdout)
         yield from _late_deduplication(scene, holdout)
         yield from _dealt_anew(scene, holdout)
         yield from _shuffled_twice(scene, holdout)
@@ -112,7 +115,7 @@ def _trained_on_held_out(
     is_test_file = all(piece.table.role == "test" for piece in scored.pieces)
     if side is None and not (is_test_file and not covers(scored.pieces, trained.pieces)):
         return None
-    if not covers(trained.pieces, scored.pieces):
+    if not covers(trained.pieces, scored.pieces) and not _ignores_split(trained, side):
         return None
     return Finding(
         RULE,
@@ -123,6 +126,24 @@ def _trained_on_held_out(
         else "Fit on the training side only, and refit on everything after the last score.",
         model.span,
         (Step(side.span, "split here") if side else Step(trained.span, "stacked here"), *trace),
+    )
+
+
+def _ignores_split(trained: Rows, side: Side | None) -> bool:
+    """Rows that are picked by value from the whole table fall on both sides of a random split."""
+    if (
+        side is None
+        or side.split.kind != "random"
+        or not covers(side.parent.pieces, trained.pieces)
+    ):
+        return False
+    before = set(steps_of(side.parent.pieces))
+    return any(
+        all(
+            isinstance(s, Filtered) and is_op(s.predicate, "==")
+            for s in restrictions(piece) - before
+        )
+        for piece in trained.pieces
     )
 
 
@@ -297,6 +318,25 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
             gap.start.span,
             (Step(gap.end.span, "training rows end here"), *holdout.steps),
         )
+
+
+def _two_heads(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
+    ours, theirs = (_head(rows) for rows in (holdout.trained, holdout.held))
+    is_test = role_of(holdout.held.name) == "test" and holdout.is_scored
+    if ours and theirs and ours.parent is theirs.parent and is_test:
+        yield Finding(
+            RULE,
+            holdout.training.severity,
+            f"{scene.quote(ours.span)} and {scene.quote(theirs.span)} both start at the first row",
+            "Start one side where the other ends.",
+            ours.span,
+            holdout.steps,
+        )
+
+
+def _head(rows: Rows) -> Filtered | None:
+    cut = rows.chosen if isinstance(rows, Portion) else rows
+    return cut if isinstance(cut, Filtered) and cut.ends and cut.ends[0] is None else None
 
 
 def _late_deduplication(scene: Scene, holdout: Holdout) -> Iterator[Finding]:

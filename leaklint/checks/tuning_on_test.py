@@ -71,7 +71,7 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
 
 
 def _is_only_named(choice: _Choice) -> bool:
-    """Later scores stand beside those of the other kinds of model, unless the winner is used."""
+    """The winning kind of model is named but not used, so later scores owe it nothing."""
     return choice.is_among_kinds and choice.decision.what == BEST and not choice.decision.is_used
 
 

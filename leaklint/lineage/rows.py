@@ -93,6 +93,7 @@ class Split:
     folds: bool = False
     gap: float | None = 0
     groups: frozenset[str] = frozenset()  # the columns whose values it keeps together
+    within: frozenset[str] = frozenset()  # it cuts one group of these columns' values at a time
     twin_of: Split | None = None  # an earlier split that puts every row on the same side
 
     @property

@@ -33,6 +33,7 @@ from leaklint.python.values import (
     Shape,
     Unknown,
     Value,
+    read_trials,
 )
 
 DEEPEST_CONTAINER = 4
@@ -280,6 +281,8 @@ def _from_entries(entries: Entries, span: Span, depth: int) -> Data:
     for each in fields.values():
         if lead.rows and each.rows and all(p.table.origin == "argument" for p in each.rows.pieces):
             align_rows(lead.rows, each.rows)
+    if not lead.one_row and all(each.shape == "frame" for each in fields.values()):
+        columns = _transposed(fields, span) | columns
     rows = lead.slid[1] if lead.slid else lead.rows
     return Data(rows, columns, "frame", one_row=lead.one_row, library="records")
 
@@ -316,6 +319,7 @@ def as_node(value: Value, span: Span) -> Node:
     if isinstance(value, External):
         return Constant(span=span, value=None if value.name.lower().endswith("nan") else value.name)
     if isinstance(value, Estimator):
+        read_trials(value)
         return Kept(span=span, name="", estimator=value)
     return Parameter(span=span, name=value.of.name if isinstance(value, Instance) else "")
 

@@ -9,9 +9,10 @@ from leaklint.lineage.predicates import is_op
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.computing import nearby
-from leaklint.python.scoring import holds_model, nodes_in, note_use, scores_in
+from leaklint.python.conversion import listed
+from leaklint.python.scoring import holds_model, nodes_in, note_use, scored_in, scores_in
 from leaklint.python.state import Run
-from leaklint.python.values import Estimator, Indexer, Items, Value
+from leaklint.python.values import Estimator, Indexer, Items, Value, read_trials
 
 
 def finds_worst(extreme: str, values: Sequence[Value]) -> bool:
@@ -61,12 +62,11 @@ def _is_network(run: Run, prediction: Prediction) -> bool:
 
 def decide_between(run: Run, test: Value, kept: Iterable[ir.Expr], span: Span) -> None:
     """A test that keeps a model or its predictions compares two scores, or asks who won."""
-    if not (scores := scores_in([test])):
+    if not (models := {each.model for each in scored_in([test])}):
         return
     parts = (p for each in kept for p in (each.items if isinstance(each, ir.Display) else [each]))
     if not any(isinstance(each, ir.Name) and holds_model(run.evaluate(each)) for each in parts):
         return
-    models = {p.model for p in nearby([n for each in scores for n in each.inputs], Prediction)}
     if not any(is_op(each, "<", "<=", ">", ">=") for each in nearby(nodes_in([test]), Map)):
         note_use(run, [test])
     elif len(models) > 1:
@@ -97,6 +97,7 @@ def _is_position(node: Node) -> bool:
 
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
+    read_trials(*(each for value in values for each in listed(value)))
     made = [each for each in run.graph.decisions if run.depth <= each.depth]
     if not made:
         return

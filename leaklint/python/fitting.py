@@ -34,7 +34,7 @@ from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
 from leaklint.python.selection import assign, chosen_with, drop, select
 from leaklint.python.state import Run
-from leaklint.python.subsets import align, on, only_for, reworked, side
+from leaklint.python.subsets import align, group_names, on, only_for, reworked, side
 from leaklint.python.values import Data, Estimator, Function, Instance, Items, Unknown, Value
 
 FIXED_CATEGORIES = ("categories", "vocabulary", "mapping", "n_values")
@@ -128,7 +128,7 @@ def _resumes(estimator: Estimator) -> bool:
 def _is_resumed(run: Run, estimator: Estimator) -> bool:
     """A network that is built once goes on learning from fold to fold."""
     made_in = estimator.made_in
-    is_outside = made_in is not None and any(f.folds and f not in made_in for f in run.loops)
+    is_outside = made_in is not None and any(f.split and f not in made_in for f in run.loops)
     return _resumes(estimator) and is_outside
 
 
@@ -380,6 +380,7 @@ def cross_validate(
     if labels is not None:
         align(data, labels)
     split = split_of(cv, span)
+    split.within = group_names(data)
     if _is_columnar(estimator_of(step, span)):
         split.kind = "random"
 

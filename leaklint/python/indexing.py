@@ -29,6 +29,7 @@ from leaklint.python.conversion import (
     is_mask,
     is_unread_field,
     known,
+    listed,
     map_data,
     only_node,
     table_of,
@@ -407,7 +408,9 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
         )
     if not is_everything(row_key):
         data = take_rows(data, row_key, span, by_label=not indexer.by_position)
-    return take_columns(data, column_key, span, indexer.by_position)
+    data = take_columns(data, column_key, span, indexer.by_position)
+    is_mirrored = any(isinstance(each, Bounds) and each.step == -1 for each in listed(key)[1:])
+    return each_column(data, "flip", span) if is_mirrored and data.shape != "frame" else data
 
 
 def _is_as_read(data: Data) -> bool:
@@ -456,6 +459,7 @@ def take_columns(data: Data, key: Value, span: Span, by_position: bool) -> Data:
         chosen = some_columns(data)
         chosen.columns |= {f"[{at}]": _column_at(data, at, span) for at in places}
         return chosen
-    if isinstance(key, Bounds) or (by_position and not isinstance(key, Data)):
+    is_named = bool(listed(key)) and all(isinstance(each, str) for each in listed(key))
+    if isinstance(key, Bounds) or (by_position and not isinstance(key, Data) and not is_named):
         return some_columns(data)
     return selection.select(data, key, span)

@@ -128,8 +128,8 @@ def _imply_models(run: Run, tables: list[tuple[str, Data, Span]]) -> None:
         is_label = data.shape == "column" and (
             without_role(name) <= {"y"} or not labels.isdisjoint(data.columns.values())
         )
-        is_label |= names_a_score(name)
-        if data.rows is not None and data.columns and not is_label and data.shape != "index":
+        is_features = not is_label and not names_a_score(name) and data.shape != "index"
+        if data.rows is not None and data.columns and is_features:
             sides[_role(name, data.rows)].append((name, data, span))
     seen = set()
     for name, train, span in sides["train"]:

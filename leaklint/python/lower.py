@@ -117,8 +117,10 @@ class Lowering(ExpressionLowering):
         return [ir.Jump("return", self.optional(node.value))]
 
     def raised(self, node: cst.Raise) -> Block:
-        self.optional(node.exc)
+        error = self.optional(node.exc)
         self.optional(node.cause and node.cause.item)
+        if isinstance(error, ir.Call) and getattr(error.function, "name", "") == "SystemExit":
+            return [ir.Assign([], error), ir.Jump("return")]  # a script's ordinary end
         return [ir.Jump("raise")]
 
     def jumped(self, node: cst.Break | cst.Continue) -> Block:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from leaklint.lineage.graph import STOPPING, UNNAMED, Decision, Model, Prediction
+from leaklint.lineage.graph import UNNAMED, Decision, Model, Prediction
 from leaklint.lineage.nodes import Node, Statistic
 from leaklint.lineage.predicates import value_sources
 from leaklint.lineage.rows import Rows, Side, covers, disjoint, lineage_of, overlap, steps_of
@@ -33,6 +33,11 @@ def predictions_in(values: Iterable[Value]) -> list[Prediction]:
 
 def scores_in(values: Iterable[Value]) -> list[Statistic]:
     return [each for each in nearby(nodes_in(values), Statistic) if each.kind == "score"]
+
+
+def scored_in(values: Iterable[Value]) -> list[Prediction]:
+    """The predictions whose scores these values hold."""
+    return nearby([node for each in scores_in(values) for node in each.inputs], Prediction)
 
 
 def _columns_read(nodes: Iterable[Node]) -> set[str]:
@@ -148,18 +153,11 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
                 prediction.rows = prediction.rows or (right if ours else left).rows
 
 
-def read_trials(search: Value) -> None:
-    for trial in search.trials if isinstance(search, Estimator) else ():
-        trial.is_unread = False
-
-
 def score_at_stop(run: Run, model: Model | None, span: Span) -> Value:
     """The score of a model that stopped early, on the rows that stopped it."""
-    watched = [each for d in run.graph.decisions if d.what == STOPPING for each in d.predictions]
-    chosen_on = next((each for each in watched if each.model is model), None)
-    if chosen_on is None:
+    if model is None or model.stopped_by is None:
         return Unknown("score", span)
-    again = replace(chosen_on, internal=False, scored_at=None)
+    again = replace(model.stopped_by.predictions[0], internal=False, scored_at=None)
     run.graph.predictions.append(again)
     return score(run, [Data(again.rows, {"": again}, "column")], span)
 

@@ -180,8 +180,10 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
         decide_between(run, test, assigned, run.span(comparison))
 
 
-def _only_raises(block: list[ir.Statement]) -> bool:
-    return bool(block) and isinstance(last := block[-1], ir.Jump) and last.kind == "raise"
+def _is_guard(block: list[ir.Statement]) -> bool:
+    """Whether a block does nothing but log and raise."""
+    acts = [each for each in block if not isinstance(each, ir.Assign) or each.targets]
+    return len(acts) == 1 and isinstance(acts[0], ir.Jump) and acts[0].kind == "raise"
 
 
 def _if(run: Run, statement: ir.If) -> Jump:
@@ -190,7 +192,7 @@ def _if(run: Run, statement: ir.If) -> Jump:
     if holds is not None:
         chosen, other = (statement.body, statement.otherwise)[:: 1 if holds else -1]
         # Code is written to run, so a guard that surely fails was misread.
-        return run.execute(other if _only_raises(chosen) else chosen)
+        return run.execute(other if _is_guard(chosen) else chosen)
     if isinstance(test, Unknown) and test.by_key and test.parent and test.parent.element_of:
         test = as_data(test, test.span)  # a flag of the loop's current record
     test = known(field_of(test))
@@ -238,7 +240,7 @@ def _describe(loop: Turns, value: Value) -> None:
             loop.samples.append(counter.of)
         split = getattr(data.rows, "split", None) if data.shape == "index" else None
         if split is not None and split.folds and split.kind != "time":
-            loop.folds = split
+            loop.split = split
 
 
 def _loop(run: Run, statement: ir.Loop) -> Jump:
@@ -269,8 +271,8 @@ def _loop(run: Run, statement: ir.Loop) -> Jump:
     finally:
         run.repeats, run.depth = repeats, run.depth - 1
         loop.end()
-    if jump == "break" and loop.folds is not None:
-        loop.folds.folds = False  # only the first fold is held out
+    if jump == "break" and loop.split is not None:
+        loop.split.folds = False  # only the first fold is held out
     if loop.samples and len(run.graph.models) == models:
         # A step that is fitted anew to each row or file learns nothing from the others.
         for step in run.journal.fitted[fitted:]:

@@ -6,6 +6,7 @@ from itertools import islice
 from math import inf
 from typing import Any
 
+from leaklint.lineage import vocabulary
 from leaklint.lineage.amounts import amount, form
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import (
@@ -17,9 +18,11 @@ from leaklint.lineage.nodes import (
     Reach,
     Source,
     Statistic,
+    Window,
     ancestry,
     plain,
 )
+from leaklint.lineage.predicates import columns_in
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,
@@ -69,6 +72,11 @@ def side(rows: Rows, split: Split, index: int) -> Rows:
         rows.derived[split, index] = Side(span=split.span, parent=rows, split=split, index=index)
     found: Rows = rows.derived[split, index]
     return found
+
+
+def group_names(data: Data) -> frozenset[str]:
+    """The keys of the group that these rows stand for, if they are one."""
+    return frozenset(data.context.keys if data.context else ())
 
 
 def in_one_fold(data: Data, number: object) -> Data:
@@ -465,10 +473,23 @@ def _repeats(first: Data, last: Data) -> bool:
     changes = [node for node in last.columns.values() if node not in own]
     steps = list(islice(ancestry(changes), MOST_BASIS_NODES))
     if not changes:
-        return any(isinstance(step, Filtered) and _op(step.predicate) == "==" for step in added)
+        tests = (step.predicate for step in added if isinstance(step, Filtered))
+        return any(_op(test) in ("==", "<", "<=", ">", ">=", "in") for test in tests)
     is_altered = any(_op(node) == "random" for node in steps) or first.library != "pandas"
+    if first.library == "pandas" and last.shape == "frame" and len(changes) < len(last.columns):
+        # Each changed column is a variant of itself, as when a text is put in lower case.
+        changed = ((key, node) for key, node in last.columns.items() if node not in own)
+        if all(_is_variant(node, key) for key, node in changed):
+            return True
     is_joined = any(isinstance(node, Lookup | Prediction) for node in steps)
     return is_altered and not is_joined and not own.isdisjoint(steps)
+
+
+def _is_variant(node: Node, name: str) -> bool:
+    """A copy at another time is another row, and so is no variant."""
+    steps = islice(ancestry([node]), MOST_BASIS_NODES)
+    is_row_wise = isinstance(plain(node), Map) and not any(isinstance(n, Window) for n in steps)
+    return is_row_wise and columns_in(node) == {name} and not vocabulary.is_ordering(name)
 
 
 def only_for(node: Node, rows: Rows | None, span: Span) -> Node:

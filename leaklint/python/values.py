@@ -127,7 +127,7 @@ class Turns:
 
     over: Rows | None = None
     within_row: bool = False  # it goes through one row's parts, such as its words
-    folds: Split | None = None  # whose folds it goes through
+    split: Split | None = None  # whose folds it goes through
     is_over: bool = False
     samples: list[Rows] = field(default_factory=list)  # tables of which each turn takes one part
     files: list[Rows] = field(default_factory=list)  # those of them that each turn reads anew
@@ -342,6 +342,13 @@ class Estimator:
     checkpoint: Decision | None = None  # the best round, which counts once it is loaded
     trials: Sequence[Prediction] = ()  # those of a search
     made_in: list[Turns] | None = None  # the loops that it starts afresh in
+
+
+def read_trials(*values: Value) -> None:
+    """A search's scores are read, or the search goes where they may be."""
+    for search in values:
+        for trial in search.trials if isinstance(search, Estimator) else ():
+            trial.is_unread = False
 
 
 def is_symbolic(name: str) -> bool:

@@ -38,6 +38,7 @@ def writers_of(
     file_name: str, reader: str, is_local: bool, running: Sequence[str], workspace: Workspace
 ) -> list[str]:
     """Return the likeliest scripts, nearest to the reader first."""
+    file_name = file_name.rpartition(":")[2]  # a setting's key, without its section
     stem = max(re.findall(r"\w+", file_name.partition(".")[0]), key=len, default=None)
     found: set[str] = set()
     for path in workspace.mentioning(stem) if stem else ():

@@ -10,13 +10,15 @@ from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import BEST, UNNAMED
-from leaklint.lineage.nodes import Constant, Node, Source, Statistic, plain
+from leaklint.lineage.nodes import Constant, Map, Node, Source, Statistic, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import is_from_storage
+from leaklint.lineage.span import Span
 
 RESCALING = ("log", "log1p", "log2", "log10", "sqrt")
 ARITHMETIC = ("*", "/", "**")
 CLEANING = ("stem", "lemmatize", "sub")
+LARGEST_SCALED = 10  # standard deviations
 KEEPING = ("same", "cast", "maybe", "numeric", "either", "part", "array", "fill", "aligned")
 
 
@@ -36,7 +38,35 @@ def check(scene: Scene) -> Iterator[Finding]:
             if found := next((s for s in steps if changed is training or _is_scaling(s[1])), None):
                 yield _finding(scene, holdout, *found, is_in_training=changed is training)
     yield from _scaled_examples(scene)
+    yield from _unscaled_examples(scene)
     yield from _unscaled_images(scene)
+
+
+def _unscaled_examples(scene: Scene) -> Iterator[Finding]:
+    """An example is typed in with values that no scaler gives, for a model of scaled rows."""
+    for prediction in scene.graph.predictions:
+        model, nodes = prediction.model, [plain(n) for n in prediction.features.values()]
+        if model.rows is None or not all(isinstance(node, Constant) for node in nodes):
+            continue
+        steps = [plain(node) for node in model.features.values()]
+        numbers = [each for node in nodes for each in _numbers(getattr(node, "value", None))]
+        if steps and all(map(_is_scaling, steps)) and any(abs(n) > LARGEST_SCALED for n in numbers):
+            yield Finding(
+                "definition-mismatch",
+                "warning",
+                f"the model was trained on the output of {scene.quote(steps[0].span)}, but this "
+                "example is not scaled",
+                "Put the example through the same scaler. A Pipeline does that for every call.",
+                prediction.span,
+                (Step(steps[0].span, "scaled here"), Step(prediction.span, "predicted here")),
+            )
+
+
+def _numbers(value: object) -> Iterator[float]:
+    if isinstance(value, tuple):
+        yield from (number for each in value for number in _numbers(each))
+    elif isinstance(value, int | float):
+        yield value
 
 
 def _unscaled_images(scene: Scene) -> Iterator[Finding]:
@@ -60,7 +90,7 @@ def _scaled_examples(scene: Scene) -> Iterator[Finding]:
         if scaling is None or prediction.rows is not None or model.rows is None or model.implied:
             continue
         training = scene.use(model)
-        is_raw = all(_is_raw(visit, set()) for visit in _inputs(training))
+        is_raw = all(_is_raw(visit, set(), set()) for visit in _inputs(training))
         if is_from_storage(model.rows) and is_raw and any(_inputs(training)):
             yield Finding(
                 "definition-mismatch",
@@ -75,14 +105,15 @@ def _scaled_examples(scene: Scene) -> Iterator[Finding]:
 
 def _one_sided(changed: Use, other: Use, fitted: set[Statistic]) -> Iterator[tuple[Visit, Node]]:
     """Yield the columns that one side changes and the other gives as they were read."""
-    raw = {_place(visit) for visit in _inputs(other) if _is_raw(visit, fitted)}
+    shared = _places_of_steps(changed) & _places_of_steps(other)  # such as one helper's lines
+    raw = {_place(visit) for visit in _inputs(other) if _is_raw(visit, fitted, shared)}
     # Columns that are picked by a computed list may or may not be the changed ones.
-    raw -= {_place(visit) for visit in _inputs(other) if _changing_step(visit)}
+    raw -= {_place(visit) for visit in _inputs(other) if _changing_step(visit, shared)}
     ways: dict[tuple[str | None, str | None], list[Visit]] = defaultdict(list)
     for visit in _inputs(changed) if raw else ():
         ways[_place(visit)].append(visit)
     for (feature, column), visits in ways.items():
-        steps = [_changing_step(visit) for visit in visits]
+        steps = [_changing_step(visit, shared) for visit in visits]
         # The other side may hold the column without the code ever naming it.
         is_unnamed = (None, None) in raw and feature not in other.features and feature == column
         if all(steps) and steps[0] and ((feature, column) in raw or is_unnamed):
@@ -104,18 +135,24 @@ def _is_scaling(node: Node) -> bool:
     return isinstance(learned, Statistic) and learned.function.endswith("Scaler")
 
 
-def _is_raw(visit: Visit, fitted: set[Statistic]) -> bool:
+def _is_raw(visit: Visit, fitted: set[Statistic], shared: set[Span]) -> bool:
     """Whether a column is given as it was read, but for fitted steps that do not scale it."""
     steps = (each.node for each in islice(visit.path(), 1, None))
     return getattr(visit.node, "certainty", "") != "unknown" and all(
         is_op(step, *KEEPING)
+        or (step.span in shared and not is_op(step, "apply"))
         or (is_op(step, "apply") and step.inputs[-1] in fitted and not _is_scaling(step))
         for step in steps
     )
 
 
-def _changing_step(visit: Visit) -> Node | None:
-    for node in (each.node for each in visit.path()):
+def _places_of_steps(use: Use) -> set[Span]:
+    nodes = (visit.node for visit in use.visits)
+    return {node.span for node in nodes if isinstance(node, Map) and not node.opaque}
+
+
+def _changing_step(visit: Visit, shared: set[Span]) -> Node | None:
+    for node in (each.node for each in visit.path() if each.node.span not in shared):
         is_by_number = is_op(node, *ARITHMETIC) and isinstance(node.inputs[-1], Constant)
         is_rescaled = is_by_number or is_op(node, *RESCALING) or _is_scaling(node)
         if is_op(node, *CLEANING) or (is_rescaled and visit.certainty != "unknown"):

@@ -3,6 +3,7 @@
 from leaklint.python.behaviours import (
     builtins,
     containers,
+    data_sets,
     estimators,
     examples,
     files,
@@ -16,6 +17,7 @@ from leaklint.python.behaviours import (
     rows,
     rowwise,
     splitting,
+    stopping,
     training,
     units,
     windows,
@@ -24,6 +26,7 @@ from leaklint.python.behaviours import (
 __all__ = [
     "builtins",
     "containers",
+    "data_sets",
     "estimators",
     "examples",
     "files",
@@ -37,6 +40,7 @@ __all__ = [
     "rows",
     "rowwise",
     "splitting",
+    "stopping",
     "training",
     "units",
     "windows",

@@ -73,7 +73,9 @@ def _is_altered_copy(added: Value, earlier: Value) -> bool:
 
 
 def _added_once(call: Call, added: Value) -> Data | None:
-    """`if word not in seen: seen.append(word)` lists the distinct values of all the rows."""
+    """`if word not in seen: seen.append(word)` lists the distinct words of all the rows."""
+    if not any(loop.within_row for loop in call.run.loops[-1:]):
+        return None  # whole rows that are added once stay rows
     condition = call.run.conditions[-1] if call.run.conditions else None
     test, node = (
         only_node(condition.test if condition and condition.holds else None),

@@ -5,8 +5,10 @@ from leaklint.lineage.nodes import Map, Parameter
 from leaklint.lineage.predicates import columns_in
 from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
 from leaklint.python import fitting, scoring
+from leaklint.python.behaviours.data_sets import examples_of, unpacked
 from leaklint.python.behaviours.splitting import positions
-from leaklint.python.behaviours.training import examples_of, forecast, unpacked, watch
+from leaklint.python.behaviours.stopping import watch
+from leaklint.python.behaviours.training import forecast
 from leaklint.python.columns import beside, merged
 from leaklint.python.conversion import as_data, as_name, data_in, known, listed, only_node, scalar
 from leaklint.python.decisions import decide, restore_best
@@ -15,8 +17,18 @@ from leaklint.python.model_inputs import table
 from leaklint.python.operators import copied
 from leaklint.python.selection import any_column
 from leaklint.python.state import Call, behaviour
-from leaklint.python.subsets import align, on, side
-from leaklint.python.values import Class, Data, Entries, Estimator, Instance, Items, Unknown, Value
+from leaklint.python.subsets import align, group_names, on, side
+from leaklint.python.values import (
+    Class,
+    Data,
+    Entries,
+    Estimator,
+    Instance,
+    Items,
+    Unknown,
+    Value,
+    read_trials,
+)
 
 OUTPUT = Class("ModelOutput", [], {}, [])
 
@@ -148,37 +160,32 @@ def fit_resample(call: Call) -> Value:
 
 @behaviour
 def predict(call: Call) -> Value:
-    step = estimator_of(call.arguments[0], call.span)
-    if (
-        step.spec.options.get("autoregressive")
-        or getattr(only_node(call.get("X")), "op", "") == "periods"
-    ):
+    step, given = estimator_of(call.arguments[0], call.span), call.get("X")
+    if step.spec.options.get("autoregressive") or getattr(only_node(given), "op", "") == "periods":
         return forecast(call)
-    if call.get("X") is None:
-        return _predict_from_keywords(call, step)
-    data, labels = _examples(call)
+    if (data := _inputs(call, step)) is None:
+        return call.unknown()
     if call.flag("fits"):
-        fitting.fit_estimator(call.run, step, data, labels, call.span)
+        fitting.fit_estimator(call.run, step, data, _examples(call)[1], call.span)
     predicted = fitting.predict(call.run, step, data, call.span)
     if any(loop.over or loop.samples for loop in call.run.loops):
-        predicted.one_row = any(d.one_row and not d.slid for d in data_in(call.get("X"), 1))
-    return predicted
-
-
-def _predict_from_keywords(call: Call, network: Estimator) -> Value:
-    """A network takes its inputs by name. Given `labels` too, it returns its loss as well."""
-    given = {k: v for k, v in call.keywords.items() if isinstance(v, Data) and v.rows is not None}
-    labels = given.pop("labels", None)
-    if not given:
-        return call.unknown()
-    inputs = next(iter(given.values())).like(beside(given.values()), "frame")
-    predicted = fitting.predict(call.run, network, inputs, call.span)
-    if labels is None:
+        predicted.one_row = any(each.one_row and not each.slid for each in data_in(given, 1))
+    if not isinstance(labels := call.keywords.get("labels"), Data):
         return predicted
+    # Given its labels, a Hugging Face network returns its loss as well.
     loss = scoring.score(call.run, [predicted, labels], call.span)
-    return Instance(
-        OUTPUT, {"loss": loss, "logits": predicted, "__iter__": Items([loss, predicted], "tuple")}
-    )
+    parts: dict[str, Value] = {"loss": loss, "logits": predicted}
+    return Instance(OUTPUT, parts | {"__iter__": Items(list(parts.values()), "tuple")})
+
+
+def _inputs(call: Call, step: Estimator) -> Data | None:
+    """A network may take several inputs, by position or by name."""
+    first = [] if call.get("X") is None else [_examples(call)[0]]
+    named = (value for name, value in call.keywords.items() if name != "labels")
+    others = (*call.arguments[2:], *named) if "resumes" in step.spec.options or not first else ()
+    parts = [*first, *(each for each in others if isinstance(each, Data) and each.rows)]
+    parts = [each for each in parts if each.rows is parts[0].rows]
+    return parts[0].like(beside(parts), "frame") if len(parts) > 1 else next(iter(parts), None)
 
 
 @behaviour
@@ -260,7 +267,7 @@ def folds(call: Call) -> Value:
         return call.unknown()
     receiver = call.arguments[0]
     split = split_of(receiver if isinstance(receiver, Estimator) else call.unknown(), call.span)
-    split.groups = _groups(call)
+    split.groups, split.within = _groups(call), group_names(data)
     pair: list[Value] = [
         Data(rows, {"": Map(span=call.span, rows=rows, op="index")}, "index", library="array")
         for rows in (side(data.rows, split, 0), side(data.rows, split, 1))
@@ -358,7 +365,7 @@ def winners(call: Call) -> Value:
 def fold_scores(call: Call) -> Value:
     """A search has scored its folds already. A selector's are scores once somebody reads them."""
     step = estimator_of(call.arguments[0], call.span)
-    scoring.read_trials(step)
+    read_trials(step)
     if step.fitted_on is not None and step.learned is not None and step.learned.supervised:
         inner, cv = step.settings.get("estimator"), step.settings.get("cv")
         data = step.fitted_on

@@ -47,16 +47,26 @@ def file_name(path: Value) -> str | None:
 
 
 def _setting_name(setting: Unknown) -> str | None:
-    """A path that scripts take from shared settings is known by its key."""
+    """A path that scripts take from shared settings is known by its section and key."""
     if setting.parent is None or setting.origin == "request" or setting.parent.element_of:
         return None
     is_telling = not words(setting.name) <= ANY_PATH and setting.name.isidentifier()
-    return setting.name if is_telling and (setting.by_key or "_" in setting.name) else None
+    if not is_telling or not (setting.by_key or "_" in setting.name):
+        return None
+    return f"{setting.parent.name}:{setting.name}" if setting.parent.parent else setting.name
 
 
 def _folder_role(path: Value) -> Role | None:
     """`train/rows.csv` and `val/rows.csv` are two files."""
     return role_of(posixpath.basename(posixpath.dirname(path))) if isinstance(path, str) else None
+
+
+def _with_folder(path: Value, name: str) -> str:
+    """Two saved models may differ only by their folder."""
+    text = path.name if isinstance(path, Unknown) else path
+    return (
+        f"{posixpath.basename(posixpath.dirname(text))}//{name}" if isinstance(text, str) else name
+    )
 
 
 def _stored(run: Run, path: Value) -> Value:
@@ -204,7 +214,9 @@ def save(call: Call) -> Value:
     for data in data_in(value, 1):
         call.run.journal.written.append((name or "", data.like(), call.span))
     if name is not None:
-        call.run.files[name] = value
+        # A later fit changes the object, but not the file.
+        kept = copied(value) if isinstance(value, Estimator) and value.checkpoint is None else value
+        call.run.files[name] = call.run.files[_with_folder(call.get("path"), name)] = kept
     return None
 
 
@@ -217,10 +229,10 @@ def _loaded(call: Call, name: str | None) -> Value:
     run = call.run
     if name and name not in run.files and not is_symbolic(name) and not names_results(name):
         run.run_writer_of(name, is_local=False)
-        saved = run.files.get(name)
+        saved = run.files.get(_with_folder(call.get("path"), name), run.files.get(name))
         parts = saved.items.values() if isinstance(saved, Entries) else listed(saved)
         if saved is not None and (not call.flag("records") or any(map(is_coefficients, parts))):
-            run.files[name] = _as_artefact(run.files[name], name, call.span)
+            run.files[name] = _as_artefact(saved, name, call.span)
     stored = run.files.get(name or "")
     restore_best(run, stored)
     if stored is not None and not isinstance(stored, Unknown):
@@ -301,6 +313,11 @@ def prices(call: Call) -> Value:
 @behaviour
 def load_into(call: Call) -> Value:
     model = estimator_of(call.arguments[0], call.span)
+    weights = call.get("weights")
+    saved = call.run.files.get(file_name(weights) or "") if isinstance(weights, str) else weights
+    source = getattr(saved, "estimator", saved)
+    if model.model is None and isinstance(source, Estimator):  # a new network takes over the fit
+        model.model, model.checkpoint = source.model, source.checkpoint
     restore_best(call.run, model)
     model.loaded, model.made_in = model.model is None, call.run.loops
     return call.arguments[0]

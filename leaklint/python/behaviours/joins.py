@@ -221,7 +221,7 @@ def _regathered(call: Call, part: Data) -> Data | None:
     rows = part.rows
     if not isinstance(rows, Side) or not rows.index or not rows.split.folds:
         return None
-    if rows.split.kind == "time" or any(loop.folds for loop in call.run.loops):
+    if rows.split.kind == "time" or any(loop.split for loop in call.run.loops):
         return None
     whole = on(part, rows.parent)
     whole.columns = {key: only_for(node, rows, call.span) for key, node in part.columns.items()}

@@ -8,8 +8,8 @@ from leaklint.lineage.nodes import Map, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Filtered, Split
 from leaklint.lineage.span import Span
+from leaklint.python.behaviours.data_sets import examples_of
 from leaklint.python.behaviours.rowwise import same
-from leaklint.python.behaviours.training import examples_of
 from leaklint.python.columns import some_columns
 from leaklint.python.computing import combine
 from leaklint.python.conversion import (
@@ -28,6 +28,7 @@ from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import (
     align,
     complement,
+    group_names,
     on,
     reworked,
     side,
@@ -184,6 +185,7 @@ def split(call: Call) -> Value:
         call.run.graph.labels += tables[1].columns.values()
     if tables:
         _pair_by_seed(call, cut, tables[0])
+        cut.within = group_names(tables[0])
     shares = call.get("shares")
     count = len(shares.items) if isinstance(shares, Items) and len(shares.items) > 2 else 2
     parts = [
@@ -223,11 +225,11 @@ def all_but(call: Call) -> Value:
 
 @behaviour
 def repeat(call: Call) -> Value:
-    """Repeating the rows of one class oversamples it. Other repeats only shape an array."""
+    """Repeating one class's rows oversamples, as does an index with a count for each row."""
     result = same(call)
-    if not isinstance(result, Data) or not isinstance(result.rows, Filtered) or call.is_across:
+    if not isinstance(result, Data) or result.one_row:
         return result
-    is_class = (
-        is_op(result.rows.predicate, "==") and not result.one_row and result.shape != "column"
-    )
-    return reworked(result, "oversampled", call.span) if is_class else result
+    is_class = isinstance(result.rows, Filtered) and is_op(result.rows.predicate, "==")
+    is_weighted = result.shape == "index" and any(d.rows for d in data_in(call.get("repeats")))
+    is_sampled = is_weighted or (is_class and call.get("axis") == 0)
+    return reworked(result, "oversampled", call.span) if is_sampled else result
