@@ -240,8 +240,8 @@ def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: 
 
 
 def _is_outshone(watched: Prediction, shown: Prediction) -> bool:
-    """A fit's log does not make up for a score of its validation and training rows together."""
-    if not watched.internal or watched.model is not shown.model:
+    """An unread log does not make up for a score of validation and training rows together."""
+    if not watched.internal or watched.measured or watched.model is not shown.model:
         return False
     return bool(watched.rows and shown.rows and covers(shown.rows.pieces, watched.rows.pieces))
 
@@ -302,6 +302,7 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
         holdout.side is not None
         or holdout.testing is None
         or getattr(holdout.testing.sink, "is_part", False)
+        or (holdout.doubt == 1 and any(each.doubt == 0 for each in scene.holdouts))
     ):
         return
     # A sequence model's held-out slice starts early on purpose, to fill its first window.

@@ -101,7 +101,9 @@ def _contains(container: Value, item: Value) -> bool | None:
         return None if container.open or container.by_data or not is_spelled_out else False
     if not isinstance(container, Items):
         return None
-    answer: bool | None = None if container.open else False
+    # A frame that came out of unknown code may have gained columns, as well as lost any.
+    is_doubted = container.columns_of and all(isinstance(n, Perhaps) for n in container.items)
+    answer: bool | None = None if container.open or (is_doubted and container.items) else False
     for each in container.items:
         if isinstance(each, AnyColumn):
             if isinstance(item, AnyColumn) or as_name(item) not in each.excluded:

@@ -23,6 +23,7 @@ from leaklint.lineage.rows import (
     Side,
     Stacked,
     Table,
+    are_unrelated,
     covers,
     is_grouped,
     lineage_of,
@@ -277,13 +278,24 @@ def _may_code_label(encoder: Statistic, use: Use) -> bool:
     return is_alone and not use.label.name and encoder in ancestry(use.label.nodes)
 
 
+def _only_steers(scene: Scene, holdout: Holdout, statistic: Statistic) -> bool:
+    """A fit only watches the rows, and its model is scored on a file that the step never saw."""
+    return (holdout.doubt == 1 and not holdout.is_by_folds) and any(
+        each.doubt == 0
+        and each.training is holdout.training
+        and are_unrelated(each.held, statistic.learned_from)
+        for each in scene.holdouts
+    )
+
+
 def _is_slight(
     scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
 ) -> bool:
     if statistic.negligible:
         # Codes that are numbered afresh do not mean what they meant in training.
         is_codes = where == "held" and statistic.function == "codes"
-        return not (is_codes or _numbers_categories(statistic, visit) or _lists_words(statistic))
+        is_vocabulary = _lists_words(statistic) and not is_fill_value(visit)
+        return not (is_codes or is_vocabulary or _numbers_categories(statistic, visit))
     if statistic.kind == "summary" and _gives_every_label(visit) and not is_fill_value(visit):
         return True  # only which categories there are is taken from it
     if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):
@@ -313,6 +325,8 @@ def _is_slight(
         isinstance(step, Side) and step.split.folds
         for step in steps_of(statistic.learned_from.pieces)
     )
+    if _only_steers(scene, holdout, statistic):
+        return True
     is_inner = any(
         isinstance(step, Side | Filtered) for step in steps_of(statistic.learned_from.pieces)
     )

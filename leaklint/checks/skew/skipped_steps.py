@@ -152,7 +152,10 @@ def _places_of_steps(use: Use) -> set[Span]:
 
 
 def _changing_step(visit: Visit, shared: set[Span]) -> Node | None:
-    for node in (each.node for each in visit.path() if each.node.span not in shared):
+    steps = [each.node for each in visit.path() if each.node.span not in shared]
+    if any(is_op(node, "*") and isinstance(node.inputs[-1], Statistic) for node in steps):
+        return None  # the scaling may be undone by hand
+    for node in steps:
         is_by_number = is_op(node, *ARITHMETIC) and isinstance(node.inputs[-1], Constant)
         is_rescaled = is_by_number or is_op(node, *RESCALING) or _is_scaling(node)
         if is_op(node, *CLEANING) or (is_rescaled and visit.certainty != "unknown"):

@@ -139,6 +139,7 @@ def training_log(call: Call) -> Value:
     watched = [each for each in call.run.graph.predictions if each.internal and each.model is model]
     if not watched or (rows := watched[-1].rows) is None:
         return call.unknown()
+    watched[-1].measured = True
     curve = Statistic(
         span=call.span, inputs=(watched[-1],), function="score", learned_from=rows, kind="score"
     )
