@@ -54,7 +54,8 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     if rows is None or _is_another_side_scored(scene, rows, held[0].model):
         return None
     others = list(_separate(scene, rows, held[0].model))
-    if any(each.is_scored and not _is_validation(scene, each, rows, decision) for each in others):
+    scored = (each for each in others if each.is_scored and not _stops_too(each, rows))
+    if any(not _is_validation(scene, each, rows, decision) for each in scored):
         return None
     later = _later_scores(scene, decision, rows, held[0].model)
     last = max(each.after for each in scene.graph.decisions if each.span == decision.span)
@@ -177,6 +178,13 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         is_test = all(table.role == "test" for table in tables_behind(each.held))
         if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
             yield each
+
+
+def _stops_too(other: Holdout, rows: Rows) -> bool:
+    """Rows that stop another fit are no cleaner than these, unless only they are the test."""
+    stop = other.training.model.stopped_by if other.training.model else None
+    is_stopping = stop is not None and any(each.rows is other.held for each in stop.predictions)
+    return is_stopping and (_is_test(rows) or not _is_test(other.held))
 
 
 def _is_validation(scene: Scene, other: Holdout, rows: Rows, decision: Decision) -> bool:

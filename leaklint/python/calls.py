@@ -224,8 +224,7 @@ def _of_unknown(
     spec = run.library.own_member("method", name, "cell")
     if spec is not None and spec.does == "elementwise" and field_of(receiver) is not receiver:
         return field_of(receiver), spec
-    is_line = receiver.element_of is not None and "." in receiver.element_of.name
-    if spec is not None and is_line and name in ("split", "strip", "rstrip", "lower"):
+    if spec is not None and _is_line(receiver) and name in ("split", "strip", "rstrip", "lower"):
         return table_of(receiver), AS_FIELDS
     if data is receiver and name == "join" and len(arguments) + len(keywords) > 1:
         text = run.here.code.text  # no string is joined with a second argument
@@ -242,6 +241,13 @@ def _of_unknown(
         return data, None
     is_whole = spec.options.get("whole") and data is receiver
     return table_of(receiver) if is_whole else as_data(receiver, receiver.span), spec
+
+
+def _is_line(value: Value) -> bool:
+    """Whether this is each line of a file in turn."""
+    return (
+        isinstance(value, Unknown) and value.element_of is not None and "." in value.element_of.name
+    )
 
 
 def _own_method(
@@ -406,7 +412,8 @@ def unknown_call(
     run: Run, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
     """Pass the data on with weaker evidence: the call may drop any row or column."""
-    values = [known(value) for value in (*arguments, *keywords.values())]
+    given = (*arguments, *keywords.values())
+    values = [as_data(value, span) if _is_line(value) else known(value) for value in given]
     if any(isinstance(value, Deferred) for value in values):
         return Deferred(
             lambda frame: combine(name, [resolve(v, frame) for v in values], span, True)

@@ -68,6 +68,8 @@ def table_of(unknown: Unknown) -> Data:
         unknown.data.one_row = True
     if unknown.data is None:
         origin: Any = {"request": "request", "loaded": "file"}.get(unknown.origin, "argument")
+        if unknown.origin == "other" and "." in unknown.name:
+            origin = "file"  # it was opened by that name
         table = Table(span=unknown.span, name=unknown.name, origin=origin)
         unknown.data = data = read_table(table, "unknown")
         data.library = "records" if unknown.holds_records else ""
@@ -258,16 +260,16 @@ def _tuple_row(parts: list[Data], span: Span) -> Data:
     )
 
 
-def _single_value(item: Value) -> Value:
+def _single_number(item: Value) -> Value:
     """A frame of one row is written with a list of one value for each column."""
     is_single = isinstance(item, Items) and not item.open and len(item.items) == 1
     only = item.items[0] if isinstance(item, Items) and is_single else None
-    return only if isinstance(only, int | float | str) else item
+    return only if isinstance(only, int | float) else item
 
 
 def _from_entries(entries: Entries, span: Span, depth: int) -> Data:
     fields = {
-        as_name(key) or unnamed(): as_data(operand(_single_value(item)), span, depth)
+        as_name(key) or unnamed(): as_data(operand(_single_number(item)), span, depth)
         for key, item in entries.items.items()
     }
     for key, item in entries.by_data:

@@ -237,7 +237,8 @@ class Scene:
                 if any(same_table(a, b) for a in model.rows.pieces for b in held.pieces):
                     tried.add(model)
                 training, testing = self.use(model), self.use(prediction)
-                key = (id(training.visits), id(testing.visits), prediction.scored_at is None)
+                kind = (prediction.scored_at is None, prediction.internal)
+                key = (id(training.visits), id(testing.visits), kind)
                 found.setdefault(key, Holdout(training, model.rows, held, testing))
         for model in self.graph.models:
             rest = _other_side(model.rows) if model.rows and model not in tried else None

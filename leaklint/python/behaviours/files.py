@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.names import names_results, role_of, words
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Role, Table, is_grouped
+from leaklint.lineage.rows import Role, Table
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.rowwise import mark_series, mark_time
@@ -243,14 +243,15 @@ def _loaded(call: Call, name: str | None) -> Value:
 
 
 def _as_artefact(value: Value, name: str, span: Span) -> Value:
-    """Of what another script saved, keep the statistics. Its fits are judged with that script."""
+    """Of what another script saved, keep the data. Its fits are judged with that script."""
     if isinstance(value, Entries) and not value.by_data:
         return Entries(
             {k: _as_artefact(v, str(k), span) for k, v in value.items.items()}, value.open
         )
-    if isinstance(value, Items) and value.kind == "tuple":
-        return Items([_as_artefact(each, name, span) for each in value.items], "tuple")
-    if isinstance(value, Data) and (value.rows is None or is_grouped(value.rows)):
+    is_bundle = isinstance(value, Items) and not value.open and any(data_in(value, 1))
+    if isinstance(value, Items) and (value.kind == "tuple" or is_bundle):
+        return Items([_as_artefact(each, name, span) for each in value.items], value.kind)
+    if isinstance(value, Data):
         return value
     loaded = Unknown(name, span, "loaded")
     if (fitted := getattr(final_step(value), "model", None)) is not None:
