@@ -83,8 +83,15 @@ def _matters(window: Window, reading: Reading) -> bool:
         is_timed = rows is not None and any(piece.table.timed for piece in rows.pieces)
         is_lagged = any(each.function in ("shift", "sequence") for each in reading.windows)
         is_trend = window.function == "smooth" and reading.subject == "label"
-        return is_lagged or is_trend or (is_timed and _is_in_time_order(window, reading))
+        is_series = _is_within_entity(window) or (is_timed and _is_in_time_order(window, reading))
+        return is_lagged or is_trend or is_series
     return True
+
+
+def _is_within_entity(window: Window) -> bool:
+    """The rows of one patient or one meter follow each other in time."""
+    names = _group_names(window) if window.partition and not window.in_sql else []
+    return any(vocabulary.is_key(name) and not vocabulary.is_document_key(name) for name in names)
 
 
 def _is_later_row(window: Window) -> bool:
@@ -101,6 +108,7 @@ def _is_in_time_order(window: Window, reading: Reading) -> bool:
     return bool(
         sorts
         or window.order
+        or window.partition
         or is_series
         or (rows and is_grouped(rows))
         or (rows and any(p.table.in_time_order for p in rows.pieces))

@@ -89,7 +89,11 @@ def _advice(code: str) -> str:
 
 def _is_from_request(statistic: Statistic, use: Use) -> bool:
     learned = statistic.learned_from.pieces
-    if use.rows is None or is_relative(statistic) or sums_up_events(statistic, use.rows):
+    if (
+        use.rows is None
+        or is_relative(statistic, frozenset())
+        or sums_up_events(statistic, use.rows)
+    ):
         return False
     if not statistic.keys and statistic.function in ("sum", "count") and _is_tally(statistic):
         return False

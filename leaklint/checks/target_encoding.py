@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leaklint.checks.flow.crossings import applied_at, key_names
-from leaklint.checks.flow.encodings import holds_own_label, is_encoding
+from leaklint.checks.flow.encodings import holds_own_label, is_encoding, is_of_one_category
 from leaklint.checks.flow.scene import Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
@@ -19,7 +19,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         found: dict[object, Finding] = {}
         for statistic, visit in use.statistics:
-            if is_encoding(statistic, use.label) and holds_own_label(statistic, visit):
+            if _encodes(statistic, use) and holds_own_label(statistic, visit):
                 if use.label.is_own(statistic) or (
                     statistic.rows is use.rows and is_grouped(use.rows)
                 ):
@@ -30,6 +30,12 @@ def check(scene: Scene) -> Iterator[Finding]:
                 found.setdefault((visit.feature, statistic.keys and key_names(statistic)), finding)
         yield from found.values()
         yield from _in_sample_predictions(use)
+
+
+def _encodes(statistic: Statistic, use: Use) -> bool:
+    if use.severity == "error" and use.rows and is_of_one_category(statistic, use.label, use.rows):
+        return True
+    return is_encoding(statistic, use.label)
 
 
 def _in_sample_predictions(use: Use) -> Iterator[Finding]:

@@ -173,7 +173,6 @@ def _finding(scene: Scene, use: Use, visit: Visit, derived: Node | None) -> Find
     is_bare = derived is None or getattr(visit.node, "column", "") is None
     span = use.sink.span if derived is None or is_bare else derived.span
     trace = [Step(visit.node.span, "the label comes from here")]
-    trace += [Step(at, "features chosen here") for at in getattr(use.sink, "chosen_at", ())]
     if not is_bare:
         trace.append(Step(span, "used in a feature here"))
     return Finding(

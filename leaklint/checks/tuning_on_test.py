@@ -189,7 +189,7 @@ def _owes_nothing(model: Model, decision: Decision) -> bool:
     tried = {each.model.name for each in decision.predictions}
     are_classes = all(name[:1].isupper() for name in (model.name, *tried))
     is_other = is_written_out and are_classes and model.name not in tried
-    return is_other and decision.what != STOPPING and not decision.is_used
+    return is_other and decision.what != STOPPING and (decision.is_round or not decision.is_used)
 
 
 def _has_same_label(scene: Scene, a: Model, b: Model) -> bool:

@@ -155,11 +155,7 @@ class Portion(Subset):
 
     def __post_init__(self) -> None:
         steps = frozenset.intersection(*(piece.steps for piece in self.chosen.pieces))
-        # The other parts of a stack, which another test of one column chose, are not among them.
-        near = frozenset(
-            p for p in self.parent.pieces if overlap(frozenset([p]), self.chosen.pieces)
-        )
-        self.pieces = intersection(near or self.parent.pieces, self.chosen.pieces) or frozenset(
+        self.pieces = shared_pieces(self.parent.pieces, self.chosen.pieces) or frozenset(
             Piece(piece.table, piece.steps | steps) for piece in self.parent.pieces
         )
 
@@ -259,6 +255,13 @@ def intersection(a: Pieces, b: Pieces) -> Pieces:
     return both if len(both) <= MOST_PIECES else a
 
 
+@lru_cache(maxsize=1024)
+def shared_pieces(a: Pieces, b: Pieces) -> Pieces:
+    """As `intersection`, without the parts of a stack that another test of one column chose."""
+    near = frozenset(piece for piece in a if overlap(frozenset([piece]), b))
+    return intersection(near or a, b)
+
+
 def steps_of(pieces: Pieces) -> list[Rows]:
     """Every subset that these rows went through, in source order."""
     return sorted({step for piece in pieces for step in piece.steps}, key=lambda s: s.span.order)
@@ -308,7 +311,7 @@ def align_rows(first: Rows, other: Rows) -> None:
         if a is not b and (a.role == b.role or None in (a.role, b.role)):
             b.aligned_with = a
             a.role = a.role or b.role
-            for remembered in (overlap, covers, intersection):
+            for remembered in (overlap, covers, intersection, shared_pieces):
                 remembered.cache_clear()
 
 

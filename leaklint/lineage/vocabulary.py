@@ -110,7 +110,7 @@ _UNITS = (
     _set("c f celsius fahrenheit kelvin"),
     _set("kph kmh mph knots"),
 )
-_KEY = _set("id key uuid guid sk pk no nbr number code")
+_KEY = _set("id identifier key uuid guid sk pk no nbr number code")
 
 
 @lru_cache(maxsize=8192)

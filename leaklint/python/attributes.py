@@ -149,6 +149,8 @@ def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
         and owner.items
     ):
         return owner.items[0 if name == "data" else -1]
+    if isinstance(owner, Entries) and owner.by_dot:
+        return owner.items.get(name, Unknown(name, span))
     if isinstance(owner, Entries) and name == "f":
         return Unknown(name, span, members={str(key): each for key, each in owner.items.items()})
     if isinstance(owner, Items) and run.library.own_member("attribute", name, "list"):
@@ -189,6 +191,8 @@ def _member_or(run: Run, data: Data, name: str, part: Data) -> Value:
 def set_attribute(owner: Value, name: str, value: Value, span: Span) -> None:
     if isinstance(owner, Instance | Class):
         owner.members[name] = value
+    elif isinstance(owner, Entries) and owner.by_dot:
+        owner.items[name] = value
     elif isinstance(owner, Estimator):
         owner.settings[name] = value
     elif isinstance(owner, Module) and owner.scope is not None:

@@ -358,9 +358,10 @@ def _run_function(
     result: Value = None if ended is None or not here.results else here.results.pop()[0]
     for value, test in reversed(here.results):
         is_row_test = isinstance(test, Data) and test.one_row
-        result = (
-            either(value, result, test, span) if is_row_test else either(result, value, None, span)
-        )
+        if is_row_test:
+            result = either(value, result, test, span)
+        elif not (isinstance(result, Unknown | Data) and isinstance(value, int | float)):
+            result = either(result, value, None, span)  # an early `return 0` is not the only result
     note_labels_made(run, definition.name, result)
     return result
 

@@ -16,7 +16,7 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
-from leaklint.python.columns import beside, merged, settled, some_columns, unnamed
+from leaklint.python.columns import beside, merged, names_of, settled, some_columns, unnamed
 from leaklint.python.computing import each_column, nearby
 from leaklint.python.conversion import (
     data_in,
@@ -36,7 +36,7 @@ from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
 from leaklint.python.selection import assign, chosen_with, drop, select
 from leaklint.python.state import Run
-from leaklint.python.subsets import align, group_names, on, only_for, reworked, side
+from leaklint.python.subsets import align, group_names, on, only_for, portion, reworked, side
 from leaklint.python.values import (
     Data,
     Estimator,
@@ -213,7 +213,8 @@ def _learn(run: Run, estimator: Estimator, data: Data, labels: Data | None, span
     if data.rows is None or (rows := _learns_from(estimator, data)) is None:
         return
     is_off = any(estimator.settings.get(k) == v for k, v in options.get("unless", {}).items())
-    if options.get("drops") and estimator.settings.get("k") == "all":
+    every = len(data.columns) if len(names_of(data)) == len(data.columns) else "all"
+    if options.get("drops") and estimator.settings.get("k") in ("all", every):
         return
     supervised = bool(options.get("supervised")) and labels is not None and not is_off
     if supervised and labels is not None:
@@ -438,6 +439,15 @@ def predict_with(run: Run, estimator: Estimator, data: Data, span: Span) -> Data
     return Data(data.rows, {"prediction": prediction}, "column", library="array")
 
 
+def _given_sides(cv: Value) -> list[Rows]:
+    """The rows of `cv=[(train, valid)]`, where the code has made that one pair itself."""
+    pair = listed(cv) if isinstance(cv, Items) and not cv.open else []
+    sides = [
+        each.rows for each in pair if isinstance(each, Data) and each.rows and each.shape == "index"
+    ]
+    return sides if len(sides) == len(pair) == 2 else []
+
+
 def cross_validate(
     run: Run, step: Value, data: Data, labels: Data | None, cv: Value, span: Span, internal: bool
 ) -> tuple[Data, Value] | None:
@@ -453,7 +463,11 @@ def cross_validate(
     if _is_columnar(estimator_of(step, span)):
         split.kind = "random"
 
+    given = _given_sides(cv)
+
     def take(whole: Data, index: int) -> Data:
+        if given and whole.rows:
+            return on(whole, portion(whole.rows, given[index], span))
         return on(whole, whole.rows and side(whole.rows, split, index))
 
     clone = copied(step) if isinstance(step, Estimator | Instance) else Estimator(UNKNOWN, span)

@@ -203,6 +203,8 @@ def _of_data(data: Data, key: Value, span: Span) -> Value:
     key = known(resolve(key, data))
     if isinstance(key, Items) and key.kind == "tuple" and len(key.items) == 1:
         key = known(key.items[0])  # as `numpy.where` gives
+    if isinstance(key, Items) and key.kind == "tuple" and not key.items and not key.open:
+        return data.like()
     if data.library == "accessor":
         part = each_column(data, "item", span)
         part.library = ""

@@ -101,9 +101,9 @@ class Interpreter(Run):
         if len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS or file_name in self.sought:
             return
         self.sought.add(file_name)
-        for path in writers_of(
-            file_name, folder, self.here.code.path, is_local, self.scripts, self.workspace
-        ):
+        place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
+        writers, key = writers_of(file_name, *place), self.setting_keys.get(file_name)
+        for path in writers or (writers_of(key, *place) if key else ()):
             if path in self.upstream or file_name in self.files:
                 continue
             # The writer's own models are judged when it is analysed itself.

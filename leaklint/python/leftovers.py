@@ -26,7 +26,7 @@ from leaklint.python.conversion import as_data, collected, data_in, known
 from leaklint.python.estimator_values import estimators_in
 from leaklint.python.label_hints import named_labels
 from leaklint.python.state import Run
-from leaklint.python.values import Data, Entries, Items, Length, Value
+from leaklint.python.values import Data, Entries, Estimator, Items, Length, Value
 from leaklint.python.writers import lines_with
 
 Named = tuple[str, Data, Span]  # a table, what the code calls it and where
@@ -36,7 +36,7 @@ def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
     journal = run.journal
     run.graph.label_names, run.graph.is_script = named_labels(run), is_top_level
     if (
-        journal.is_trial
+        (journal.is_trial or any(_is_trial_result(value) for _, value in journal.returned))
         and not is_top_level
         and all(d.what != SETTINGS for d in run.graph.decisions)
     ):
@@ -70,6 +70,11 @@ def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
     _note_unsaved_steps(run)
     if not is_top_level:
         _note_records(run, variables)
+
+
+def _is_trial_result(value: Value) -> bool:
+    """What Hyperopt asks its objective to return."""
+    return isinstance(value, Entries) and value.items.keys() >= {"loss", "status"}
 
 
 def _last_changed(data: Data, made: Span) -> Span:
@@ -184,11 +189,20 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
         model = Model(span=span, name=name, rows=train.rows, features=settled(train), implied=True)
         graph.models.append(model)
         alike = [each for each in apart if without_role(each[0]) == without_role(name)]
+        turn = _turns_after((name, train, span), sides["train"])
+        alike = [each for each in alike if _turns_after(each, sides["test"]) == turn] or alike
         for _, test, place in alike or apart[:1]:
             features = settled(test) if alike else {}
             graph.predictions.append(
                 Prediction(span=place, rows=test.rows, model=model, features=features)
             )
+
+
+def _turns_after(table: Named, tables: list[Named]) -> int:
+    """A loop hands on one pair of sides after another, under the same names."""
+    name, data, span = table
+    namesakes = [other for called, other, at in tables if (called, at) == (name, span)]
+    return namesakes[::-1].index(data)
 
 
 def _applied_steps(features: Iterable[Node]) -> list[Statistic]:
@@ -221,8 +235,19 @@ def _note_unsaved_steps(run: Run) -> None:
         run.graph.unsaved_steps += [
             Unsaved(step, span, is_checkpoint, refits.get(step.made_at or step.span))
             for step in _applied_steps(model.features.values())
-            if step in lost
+            if step in lost and not any(_stands_in(each, step, model) for each, _, _ in saved)
         ]
+
+
+def _stands_in(saved: Estimator, step: Statistic, model: Model) -> bool:
+    """A saved step of the same kind learned from the same rows, for just the model's columns."""
+    learned, given = saved.learned, saved.fitted_on
+    return (
+        learned is not None
+        and given is not None
+        and (learned.function, learned.learned_from) == (step.function, step.learned_from)
+        and given.columns.keys() == model.features.keys()
+    )
 
 
 def _loads(run: Run, path: str, file_name: str) -> bool:

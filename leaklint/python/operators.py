@@ -28,7 +28,7 @@ from leaklint.python.selection import unsure, without_names
 from leaklint.python.stacking import stack
 from leaklint.python.state import MISSING, Run
 from leaklint.python.strings import Written, interpolate, joined
-from leaklint.python.subsets import among, complement, on, reworked
+from leaklint.python.subsets import among, complement, on, padded_in_front, reworked
 from leaklint.python.values import (
     CONSTANTS,
     AnyColumn,
@@ -190,6 +190,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         both = stack([as_data(left, span), as_data(right, span)], span)
         both.library = "records"
         return both
+    if op == "+" and _is_padding(left) and _is_list_of_rows(right):
+        return padded_in_front(as_data(right, span))
     left, right = _beside_column(left, right, span), _beside_column(right, left, span)
     if is_coefficients(left) or is_coefficients(right):
         return _by_formula(run, left, right, span)
@@ -242,6 +244,10 @@ def _is_listing(value: Value) -> bool:
     """Whether this is the distinct values of a column."""
     is_distinct = getattr(only_node(value), "function", "") in ("unique", "set")
     return is_distinct and isinstance(value, Data) and not value.one_row and is_grouped(value.rows)
+
+
+def _is_padding(value: Value) -> bool:
+    return isinstance(value, Items) and bool(value.items) and not any(data_in(value))
 
 
 def _is_list_of_rows(value: Value) -> bool:

@@ -145,6 +145,10 @@ def _is_read_in(node: Node, name: str) -> bool:
     return isinstance(node, Source) and node.column == name
 
 
+def _is_joined_from(node: Node, rows: Rows | None) -> bool:
+    return isinstance(node, Lookup) and node.join.right is rows
+
+
 def _holds_dummies(data: Data) -> bool:
     steps = (each for node in data.columns.values() for each in node.inputs)
     return any(getattr(each, "function", "") in ("get_dummies", "to_dummies") for each in steps)
@@ -180,7 +184,8 @@ def select(data: Data, key: Value, span: Span) -> Data:
         if isinstance(item, AnyColumn):
             excluded = item.excluded | item.compared
             is_foreign = item.of and data.rows and disjoint(item.of.pieces, data.rows.pieces)
-            for name, node in data.columns.items():
+            brought = {k: n for k, n in data.columns.items() if _is_joined_from(n, item.of)}
+            for name, node in ((is_foreign and brought) or data.columns).items():
                 is_joined_later = item.of and not is_foreign and isinstance(node, Lookup)
                 is_among = name not in excluded and _is_read_in(node, name) and not is_joined_later
                 if not is_named(name) or is_among:

@@ -334,17 +334,19 @@ def _try(run: Run, statement: ir.Try) -> Jump:
         targets = [t for each in handler if isinstance(each, ir.Assign) for t in each.targets]
         if jump is None and not all(isinstance(each, ir.Subscript) for each in targets):
             tried = dict(names)
-            results = len(run.here.results)
+            results, written = len(run.here.results), len(run.journal.written)
             run.execute(handler)
+            stored = {data.rows for _, data, _ in run.journal.written[written:] if data.rows}
             del run.here.results[results:]
-            names.update({k: v for k, v in tried.items() if not _is_rebuilt(v, names[k])})
+            names.update({k: v for k, v in tried.items() if not _is_rebuilt(v, names[k], stored)})
     return jump
 
 
-def _is_rebuilt(tried: Value, fallback: Value) -> bool:
+def _is_rebuilt(tried: Value, fallback: Value, stored: set[Rows]) -> bool:
     """Whether a handler shows how a value is made, which the body only reads back."""
     if isinstance(getattr(tried, "rows", None), Table):
-        return isinstance(getattr(fallback, "rows", None), Side)
+        rows = getattr(fallback, "rows", None)
+        return isinstance(rows, Side) or rows in stored
     return isinstance(tried, Unknown) and fallback is not None
 
 

@@ -40,7 +40,13 @@ from leaklint.python.columns import (
 )
 from leaklint.python.computing import each_column, window
 from leaklint.python.conversion import as_node, only_node, windows_of
-from leaklint.python.unstacking import flagged_parts, part_by_its_end, parts_between, parts_listed
+from leaklint.python.unstacking import (
+    flagged_parts,
+    part_by_its_end,
+    parts_between,
+    parts_by_gaps,
+    parts_listed,
+)
 from leaklint.python.values import Bounds, Counter, Data, Value
 
 MOST_BASIS_NODES = 200
@@ -182,7 +188,9 @@ def where(rows: Rows, mask: Data, span: Span, finds_gaps: bool = False) -> Rows:
     if op_of(test) == "among" and (chosen := test.inputs[0].rows) is not None:
         return portion(rows, chosen, span) if wanted else complement(rows, chosen, span)
     is_gap = finds_gaps and wanted and op_of(test) == "isnull"
-    if not is_gap and (parts := flagged_parts(rows, test, wanted)) is not None:
+    if not is_gap and (
+        parts := parts_by_gaps(rows, test, wanted) or flagged_parts(rows, test, wanted)
+    ):
         return portion(rows, parts, span)
     if (parts := parts_listed(rows, test, wanted)) is not None:
         return portion(rows, parts, span)
@@ -315,6 +323,12 @@ def laid_over(values: Data, rows: Rows | None, span: Span) -> Data:
         return values
     moved = on(values, whole)
     return window(moved, "shift", Reach(start - end, start - end), span)
+
+
+def padded_in_front(values: Data) -> Data:
+    """With numbers put before it, what was computed for `a[1:]` stands in its own rows again."""
+    start, end = _cut_off(rows := values.rows)
+    return on(values, rows.parent if start and not end and isinstance(rows, Filtered) else rows)
 
 
 def row_at(data: Data, position: Value, span: Span) -> Data:

@@ -13,6 +13,7 @@ from leaklint.lineage.nodes import (
 )
 from leaklint.lineage.predicates import columns_in, op_of
 from leaklint.lineage.rows import (
+    Filtered,
     Rows,
     Stacked,
     is_shuffled,
@@ -71,6 +72,26 @@ def flagged_parts(rows: Rows, test: Node, wanted: bool) -> Rows | None:
     if not any(equal.values()) and len(constants) < len(stack.parts):
         return None
     return _together([part for part in stack.parts if (equal[part] == (op != "!=")) == wanted])
+
+
+def _gap_test(test: Node, wanted: bool = True) -> tuple[frozenset[str], bool] | None:
+    """The column that a test looks for gaps in, and whether it keeps them."""
+    while op_of(test) == "not":
+        test, wanted = plain(test.inputs[0]), not wanted
+    is_test = op_of(test) in ("isnull", "notnull")
+    return (columns_in(test), wanted == (op_of(test) == "isnull")) if is_test else None
+
+
+def parts_by_gaps(rows: Rows, test: Node, wanted: bool) -> Rows | None:
+    """Undo a stack of the rows with and without a value, by asking for that value again."""
+    if (asked := _gap_test(test, wanted)) is None or (stack := _stack_under(rows)) is None:
+        return None
+    tests = {
+        part: {_gap_test(step.predicate) for step in lineage_of(part) if isinstance(step, Filtered)}
+        for part in stack.parts
+    }
+    is_parted = all(own & {(asked[0], True), (asked[0], False)} for own in tests.values())
+    return _together([part for part, own in tests.items() if asked in own]) if is_parted else None
 
 
 def parts_listed(rows: Rows, test: Node, wanted: bool) -> Rows | None:

@@ -121,6 +121,10 @@ class OneOf(str):
     options: frozenset[str]
 
 
+class Setting(str):
+    """A text from a file of settings, which may be edited to choose another branch."""
+
+
 class AnyColumn(str):
     """Each column of a frame whose name the code never spells out."""
 
@@ -185,6 +189,7 @@ class Entries:
     by_data: list[tuple[Data, Value]] = field(default_factory=list)
     default: Value = None  # the factory of a `defaultdict`
     read_in: Sequence[Turns] = ()  # the loops that last looked up a row's key
+    by_dot: bool = False  # its entries are attributes too
 
 
 @dataclass(eq=False, slots=True)

@@ -12,7 +12,7 @@ from leaklint.workspace import Unreadable, Workspace
 MOST_WRITERS = 2
 _WRITES = re.compile(
     r"\.(to_(csv|parquet|pickle|feather|hdf|excel|json|sql)|write|sink_)|(dump|save|write)\w*\("
-    r"|open\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
+    r"|(open|File|Store)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
 )
 _WRITES_TO_VARIABLE = re.compile(r"\.to_(csv|parquet|pickle|feather)\([\w.]+[,)]")
 _READS = re.compile(r"\b(read|scan)[_.(]")

@@ -9,8 +9,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-import yaml
-
+from leaklint.project.yaml_text import parsed_yaml
 from leaklint.sql.rendering import Renderer, Returned
 from leaklint.sql.script import REF, SOURCE
 from leaklint.sql.template_values import FILTERS, Function, Unknown, items_of, text_of
@@ -80,17 +79,9 @@ class RenderedFile:
     tags: tuple[str, ...]
 
 
-@lru_cache(maxsize=256)
-def _parsed_yaml(text: str) -> Any:
-    try:
-        return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return None
-
-
 def _settings(path: str, workspace: Workspace) -> dict[str, Any]:
     try:
-        return _mapping(_parsed_yaml(workspace.chunks(path)[0].text))
+        return _mapping(parsed_yaml(workspace.chunks(path)[0].text))
     except Unreadable:
         return {}
 

@@ -17,6 +17,7 @@ from leaklint.lineage.rows import Grouped, Reworked, Rows, Stacked, Subset, line
 from leaklint.lineage.span import Span
 
 MOST_ANCHORS = 64
+EARLIEST_YEAR = 1950
 Evidence = Literal["name", "label", "bound", "lapse", "recency", "row"]
 
 
@@ -60,6 +61,12 @@ class Start:
 
 def _is_latest(node: object) -> bool:
     return isinstance(node, Statistic) and node.function == "max" and is_time(node)
+
+
+def _looks_for_bad_values(edge: Edge) -> bool:
+    """Nobody predicts as of `week <= 0` or `year < 1900`."""
+    is_year = "year" in vocabulary.words(edge.low.name)
+    return abs(edge.days) <= 1 or (is_year and 100 < edge.days < EARLIEST_YEAR)
 
 
 def _reads_values(use: Use) -> bool:
@@ -210,8 +217,8 @@ class Anchors:
                         continue
                     if end.owner is use.place.table and not self._is_stated(edge, use):
                         continue  # two columns of one row, as in a repair of bad dates
-                    is_sign = abs(edge.days) <= 1  # `year <= 0` looks for gaps
-                    if end == CALENDAR and (is_sign or self._is_countdown(edge, use, term)):
+                    is_check = _looks_for_bad_values(edge)
+                    if end == CALENDAR and (is_check or self._is_countdown(edge, use, term)):
                         continue
                     is_own = end.place is not None and not vocabulary.is_birth_time(end.name)
                     days = 0 if is_own and not self._belongs_to(use, end) else edge.days

@@ -20,6 +20,7 @@ from leaklint.lineage.rows import (
     Filtered,
     Grouped,
     Joined,
+    Pieces,
     Reworked,
     Rows,
     Side,
@@ -89,10 +90,9 @@ def _is_per_row(step: Rows) -> bool:
     return isinstance(step, Reworked) and step.how == "one by one"
 
 
-def is_relative(statistic: Statistic, rows: Rows | None = None) -> bool:
+def is_relative(statistic: Statistic, rows: Pieces) -> bool:
     """Whether each of the rows gets its own set to learn from, such as the earlier ones."""
-    steps = steps_of(rows.pieces) if rows else ()
-    shared = {step for step in steps if isinstance(step, Filtered) and step.ends is None}
+    shared = {step for step in steps_of(rows) if isinstance(step, Filtered) and step.ends is None}
     return any(
         _is_per_row(step) for step in steps_of(statistic.learned_from.pieces) if step not in shared
     ) or any(
@@ -232,7 +232,7 @@ def _where(rows: Rows, holdout: Holdout) -> Literal["before", "stacked", "held"]
 
 def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     """Whether held-out rows are only ever summarised with each other."""
-    if is_relative(statistic, holdout.held) or (
+    if is_relative(statistic, holdout.held.pieces) or (
         visit.spares_own_row and not _is_leave_one_out(visit)
     ):
         return True
@@ -258,8 +258,7 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     keys = key_names(statistic)
     if any(not keys.isdisjoint(cut.basis) for cut in holdout.cuts):
         return True
-    is_earliest = statistic.function == "min" and reads_only(statistic, vocabulary.is_ordering)
-    if is_earliest and holdout.is_by_order:
+    if statistic.function == "min" and _is_of_the_order(statistic, holdout):
         return True  # later rows cannot change it
     for step in lineage_of(holdout.held):
         if (
@@ -275,6 +274,15 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     return any(map(vocabulary.is_ordering, keys)) and (holdout.is_by_order or visit.reach.last < 0)
 
 
+def _is_of_the_order(statistic: Statistic, holdout: Holdout) -> bool:
+    """Whether it reads a column in which the held-out rows come after the training rows."""
+    if holdout.is_by_order and reads_only(statistic, vocabulary.is_ordering):
+        return True
+    ends = (s for s in lineage_of(holdout.trained) if isinstance(s, Filtered))
+    read = frozenset().union(*map(columns_in, statistic.inputs))
+    return any(is_op(each.predicate, "<", "<=") and each.basis == read for each in ends)
+
+
 def reads_only(statistic: Statistic, is_wanted: Callable[[str], bool]) -> bool:
     sources = list(value_sources(statistic.inputs))
     return bool(sources) and all(is_wanted(node.column or "") for node in sources)
@@ -283,7 +291,8 @@ def reads_only(statistic: Statistic, is_wanted: Callable[[str], bool]) -> bool:
 def _is_origin(statistic: Statistic, visit: Visit) -> bool:
     """The first date or id, from which the others are only counted, or the last as a limit."""
     user = visit.parent.node if visit.parent else statistic
-    is_limit = is_op(user, *COMPARISONS) or getattr(user, "opaque", False)
+    is_next = is_op(user, "+") and user.rows is None  # the period after the last
+    is_limit = is_op(user, *COMPARISONS) or getattr(user, "opaque", False) or is_next
     is_end = statistic.function == "min" or (statistic.function == "max" and is_limit)
     is_from_end = is_end and not statistic.keys and not visit.passes("/")
     is_index = any(is_op(each, "index") for each in statistic.inputs)

@@ -7,7 +7,7 @@ from leaklint.checks.flow.labels import COUNTS, Label
 from leaklint.checks.flow.walk import Visit
 from leaklint.lineage.nodes import Node, Statistic, Window, ancestry, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Filtered, overlap
+from leaklint.lineage.rows import Filtered, Portion, Rows, overlap, steps_of
 
 MOST_FORMULA_STEPS = 10
 
@@ -29,6 +29,22 @@ def is_encoding(statistic: Statistic, label: Label) -> bool:
     if by_class:
         return len(by_class) < len(statistic.keys)
     return statistic.function in (*COUNTS[:4], "frequency", "any") and is_by_class(statistic, label)
+
+
+def is_of_one_category(statistic: Statistic, label: Label, rows: Rows) -> bool:
+    """`y[X.soil == "clay"].mean()`, which encodes that category among these rows."""
+    chosen = statistic.learned_from
+    while isinstance(chosen, Portion):
+        chosen = chosen.chosen
+    if statistic.keys or statistic.function not in ("mean", "median"):
+        return False
+    return (
+        isinstance(chosen, Filtered)
+        and is_op(chosen.predicate, "==")
+        and chosen not in steps_of(rows.pieces)
+        and not is_by_class(statistic, label)
+        and label.feeds(statistic, surely=True)
+    )
 
 
 def is_by_class(statistic: Statistic, label: Label) -> bool:
@@ -54,7 +70,7 @@ def holds_own_label(statistic: Statistic, visit: Visit) -> bool:
         and not visit.spares_own_row
         and visit.reach.last >= 0
         and overlap(visit.own, statistic.learned_from.pieces)
-        and not is_relative(statistic)
+        and not is_relative(statistic, visit.own)
         and not (
             gives_every_label(visit) if statistic.function == "mean" else visit.passes("labels")
         )

@@ -3,10 +3,11 @@
 from functools import lru_cache
 
 from leaklint.checks.flow.labels import COUNTS, Label
+from leaklint.checks.flow.walk import walk
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Columns, Graph
 from leaklint.lineage.names import names_a_label
-from leaklint.lineage.nodes import Node, Source, Statistic, Window, ancestry
+from leaklint.lineage.nodes import Node, Source, Statistic, Window, ancestry, plain
 from leaklint.lineage.predicates import is_op, origin
 from leaklint.lineage.rows import Side, Table, steps_of
 from leaklint.project.config import Config
@@ -26,6 +27,7 @@ def guess_labels(
         for name, node in columns.items()
         if is_label(name) or (_may_be_label(name) and Label([node]).is_ahead)
         if not is_op(origin(node), "year")  # which is often called `y`
+        if name.lower() in declared or not _is_lag(node)
     }
     nodes = list(ancestry(columns.values()))
     sources = [node for node in nodes if isinstance(node, Source)]
@@ -36,8 +38,14 @@ def guess_labels(
         or [node for node in (*sources, *read) if is_label(node.column or "")]
         or _encoded(nodes)
     )
-    others = {name: node for name, node in columns.items() if name not in named}
+    given = set(map(plain, graph.labels))
+    others = {k: node for k, node in columns.items() if k not in named and plain(node) not in given}
     return others, tuple(dict.fromkeys(labels))
+
+
+def _is_lag(node: Node) -> bool:
+    sources = [each for each in walk({"": node}, None) if isinstance(each.node, Source)]
+    return bool(sources) and all(each.reach.last < 0 for each in sources)
 
 
 def _may_be_label(name: str) -> bool:
@@ -52,6 +60,10 @@ def _is_label_name(name: str) -> bool:
     return names_a_label(name) or vocabulary.is_label(name) or vocabulary.is_outcome(name)
 
 
+def _keys(summary: Node) -> tuple[Node, ...]:
+    return summary.keys if isinstance(summary, Statistic) else getattr(summary, "partition", ())
+
+
 def _encoded(nodes: list[Node]) -> list[Node]:
     """Only a label is averaged out of fold, or by group and then smoothed by the group's size."""
     summaries = [n for n in nodes if isinstance(n, Statistic | Window) and n.inputs]
@@ -60,14 +72,15 @@ def _encoded(nodes: list[Node]) -> list[Node]:
         for each in summaries
         if isinstance(each, Statistic) and not each.keys and each.function == "mean"
     }
-    is_counted = any(getattr(each, "function", "") in (*COUNTS[:2], "frequency") for each in nodes)
+    counts = [each for each in nodes if getattr(each, "function", "") in (*COUNTS[:2], "frequency")]
+    counted = {origin(key) for each in counts for key in _keys(each)}
     found = []
     for each in summaries:
-        keys = each.keys if isinstance(each, Statistic) else each.partition
+        keys = _keys(each)
         subject = origin(each.inputs[0])
         if keys and each.function in ("mean", "sum") and getattr(subject, "column", None):
             steps = steps_of(each.learned_from.pieces) if isinstance(each, Statistic) else []
             is_by_fold = any(isinstance(step, Side) and step.split.folds for step in steps)
-            if is_by_fold or (is_counted and subject in overall):
+            if is_by_fold or (subject in overall and origin(keys[-1]) in counted):
                 found.append(subject)
     return found

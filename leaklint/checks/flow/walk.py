@@ -22,7 +22,16 @@ from leaklint.lineage.nodes import (
     ancestry,
 )
 from leaklint.lineage.predicates import is_op, origin
-from leaklint.lineage.rows import Pieces, Rows, intersection, is_grouped, overlap, same_table
+from leaklint.lineage.rows import (
+    Pieces,
+    Rows,
+    Stacked,
+    intersection,
+    is_grouped,
+    overlap,
+    same_table,
+    shared_pieces,
+)
 
 MOST_VARIANTS = 6
 MOST_CONDITION_NODES = 200
@@ -110,7 +119,7 @@ def _inwards(visit: Visit) -> list[Visit]:
 
 
 def _narrowed(own: Pieces, other: Pieces) -> Pieces:
-    return intersection(own, other) if overlap(own, other) else own
+    return shared_pieces(own, other) if overlap(own, other) else own
 
 
 def _through_map(node: Map, visit: Visit, inner: list[Visit]) -> list[Visit]:
@@ -119,6 +128,9 @@ def _through_map(node: Map, visit: Visit, inner: list[Visit]) -> list[Visit]:
         for each in inner:
             each.pieces = pieces
         return inner if pieces else []
+    if node.op == "either" and isinstance(node.rows, Stacked):
+        parts = [v for v in inner if v.node.rows and overlap(visit.pieces, v.node.rows.pieces)]
+        return parts or inner
     if node.op == "-" and len(inner) == 2 and _cancels(node.inputs[0], node.inputs[1]):
         inner[0].spares_own_row = True
         return inner[:1]

@@ -37,6 +37,7 @@ from leaklint.python.values import (
     External,
     Items,
     Membership,
+    Setting,
     Value,
     is_symbolic,
 )
@@ -317,6 +318,8 @@ def text_method(call: Call) -> Value:
         return call.unknown()
     if is_test and not result and is_symbolic(text):
         return call.unknown()
+    if isinstance(text, Setting) and isinstance(result, str):
+        return Setting(result)
     return Items(list(result[:LONGEST_LIST])) if isinstance(result, list | tuple) else result
 
 

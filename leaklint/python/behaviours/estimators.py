@@ -3,7 +3,7 @@
 from leaklint.lineage.graph import SETTINGS
 from leaklint.lineage.nodes import Map, Parameter
 from leaklint.lineage.predicates import columns_in
-from leaklint.lineage.rows import Rows, Split, disjoint, half_of, same_table
+from leaklint.lineage.rows import Rows, Split, disjoint, half_of, overlap, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.data_sets import examples_of, unpacked
 from leaklint.python.behaviours.splitting import positions
@@ -26,6 +26,7 @@ from leaklint.python.values import (
     External,
     Instance,
     Items,
+    Method,
     Partial,
     Unknown,
     Value,
@@ -198,13 +199,17 @@ def predict_by_round(call: Call) -> Value:
     return Items([predict(call)], "iterator", open=True)
 
 
+def _may_be_same(a: Rows | None, b: Rows | None) -> bool:
+    return a is b or bool(a and b and overlap(a.pieces, b.pieces))
+
+
 def _inputs(call: Call, step: Estimator) -> Data | None:
     """A network may take several inputs, by position or by name."""
     first = [] if call.get("X") is None else [_examples(call)[0]]
     named = (value for name, value in call.keywords.items() if name != "labels")
     others = (*call.arguments[2:], *named) if "resumes" in step.spec.options or not first else ()
     parts = [*first, *(each for each in others if isinstance(each, Data) and each.rows)]
-    parts = [each for each in parts if each.rows is parts[0].rows]
+    parts = [each for each in parts if _may_be_same(each.rows, parts[0].rows)]
     return parts[0].like(beside(parts), "frame") if len(parts) > 1 else next(iter(parts), None)
 
 
@@ -325,6 +330,15 @@ def training_output(call: Call) -> Value:
     if step.fitted_on is None:
         return call.unknown()
     return fitting.predict(call.run, step, step.fitted_on, call.span)
+
+
+@behaviour
+def training_summary(call: Call) -> Value:
+    """Spark's scores on the rows that were fitted."""
+    step = estimator_of(call.arguments[0], call.span)
+    if step.fitted_on is None or not step.spec.name.startswith("pyspark"):
+        return Method(step, call.spec.short_name)
+    return scoring.score(call.run, [training_output(call)], call.span)
 
 
 @behaviour

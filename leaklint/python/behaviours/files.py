@@ -37,6 +37,30 @@ from leaklint.python.values import (
 ANY_PATH = frozenset(
     ["path", "file", "name", "filename", "filepath", "data", "csv", "input", "output"]
 )
+ANY_STAGE = frozenset(
+    [
+        "x",
+        "y",
+        "df",
+        "dataset",
+        "set",
+        "raw",
+        "new",
+        "clean",
+        "cleaned",
+        "processed",
+        "preprocessed",
+        "prepared",
+        "final",
+        "features",
+        "labels",
+        "scaled",
+        "encoded",
+        "merged",
+        "sample",
+        "submission",
+    ]
+)
 
 
 def file_name(path: Value) -> str | None:
@@ -76,13 +100,28 @@ def _with_folder(path: Value, name: str) -> str:
     return f"{_folder(path)}//{name}" if isinstance(path, Unknown | str) else name
 
 
-def _stored(run: Run, path: Value) -> Value:
+def _is_namesake(run: Run, path: Value) -> bool:
+    """A script that reads `raw/rows.csv` and writes `clean/rows.csv` shows them to be two files."""
+    name, folder = file_name(path), _folder(path)
+    is_read = any(
+        isinstance(key, tuple) and (_folder(key[0]), file_name(key[0])) == (folder, name)
+        for key in run.tables
+    )
+    return is_read and f"{folder}//{name}" not in run.files
+
+
+def _is_distinctive(name: str) -> bool:
+    """Two projects in one repository may each have a `cleaned_data.csv`."""
+    stem = words(name.partition(".")[0])
+    return len(stem) > 1 and bool(without_role(" ".join(stem)) - ANY_PATH - ANY_STAGE)
+
+
+def stored_at(run: Run, path: Value) -> Value:
     name = file_name(path)
     if name is not None and name not in run.files and not is_symbolic(name):
         # A bare name, or a hosted data set, is not shared with scripts in other folders.
-        is_local = isinstance(path, str) and (
-            "/" not in path.removeprefix("./") or "input/" in path
-        )
+        is_bare = "/" not in str(path).removeprefix("./") and not _is_distinctive(name)
+        is_local = isinstance(path, str) and (is_bare or "input/" in path)
         is_given = (
             is_local and "input/" in str(path) and without_role(name.partition(".")[0]) == set()
         )
@@ -92,11 +131,13 @@ def _stored(run: Run, path: Value) -> Value:
         f"{each}/{name}" in run.files for each in ("train", "test")
     ):
         return run.files.get(f"{role}/{name}")
+    if _is_namesake(run, path):
+        return None
     return run.files.get(name or "") or run.views.get((name or "").lower())
 
 
 def _table(call: Call, path: Value) -> Data:
-    run, name, stored = call.run, file_name(path), _stored(call.run, path)
+    run, name, stored = call.run, file_name(path), stored_at(call.run, path)
     if isinstance(stored, Data) and (stored.rows or choice_behind(stored, call.span)):
         return stored.like()
     origin: Any = (
@@ -125,8 +166,12 @@ def read(call: Call) -> Value:
         and not call.run.journal.serving
     ):
         return each_column(path, "read", call.span, opaque=True)  # a file for each row
-    if isinstance(bundle := _stored(call.run, call.get("path")), Entries | Items):
+    if isinstance(bundle := stored_at(call.run, call.get("path")), Entries | Items):
         return copied(bundle)
+    if call.spec.name == "numpy.load" and (file := file_name(call.get("path")) or "").endswith(
+        ".npz"
+    ):
+        return Unknown(file, call.span, "loaded")
     data, span = _table(call, call.get("path")), call.span
     if call.run.loops and data.rows is not None and data.rows.span == span:
         call.run.loops[-1].samples.append(data.rows)
@@ -198,7 +243,7 @@ def write(call: Call) -> Value:
         is_table_file = call.spec.does == "write" and value.library != "array"  # and no pickle
         if is_table_file and call.keywords.get("index") is not False:
             stored.columns = {k: n for k, n in stored.index.items() if k} | stored.columns
-        call.run.files[name] = stored
+        call.run.files[name] = call.run.files[_with_folder(call.get("path"), name)] = stored
         if role := _folder_role(call.get("path")):
             call.run.files[f"{role}/{name}"] = stored
     return None

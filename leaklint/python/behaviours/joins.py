@@ -31,6 +31,7 @@ from leaklint.python.subsets import (
     index_of,
     on,
     only_for,
+    padded_in_front,
     unknown_rows,
 )
 from leaklint.python.values import CONSTANTS, Data, Deferred, Entries, Items, Value
@@ -225,6 +226,8 @@ def concatenate(call: Call) -> Value:
         is_appended = call.spec.name.startswith("numpy") and parts[-1].shape == "column"
         both.last_column = next(reversed(both.columns), None) if is_appended else None
         return both
+    if len(parts) == 1 and not any(data_in(next(iter(listed(call.get("data"))), None))):
+        return padded_in_front(parts[0])
     if len(parts) == 1 and (whole := _regathered(call, parts[0])) is not None:
         return whole
     result = stack(parts, call.span)

@@ -194,7 +194,9 @@ def _is_all(size: Value, data: Data) -> bool:
 
 
 def _on_side(data: Data, split: Split, index: int) -> Data:
-    return on(data, data.rows and side(data.rows, split, index))
+    if data.rows is None:  # such as ids whose rows were lost, which still differ by side
+        return combine("side", [data, index], split.span)
+    return on(data, side(data.rows, split, index))
 
 
 @behaviour
