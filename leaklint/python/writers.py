@@ -65,6 +65,11 @@ def _formats(line: str, file_name: str) -> bool:
     return any(template_matches(each, file_name) for each in _TEMPLATE.findall(line))
 
 
+def _distance(path: str, reader: str) -> tuple[int, bool]:
+    is_elsewhere = posixpath.dirname(path) != posixpath.dirname(reader)
+    return -len(posixpath.commonpath([path, reader])), is_elsewhere
+
+
 def writers_of(
     file_name: str,
     folder: str,
@@ -110,7 +115,5 @@ def writers_of(
         for path in found or handed
         if path not in running and not path.lower().endswith(".sql")
     ]
-    scripts.sort(
-        key=lambda path: (path not in in_folder, -len(posixpath.commonpath([path, reader])), path)
-    )
+    scripts.sort(key=lambda path: (path not in in_folder, *_distance(path, reader), path))
     return scripts[:MOST_WRITERS]
