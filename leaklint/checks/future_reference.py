@@ -108,7 +108,6 @@ def _is_in_time_order(window: Window, reading: Reading) -> bool:
     return bool(
         sorts
         or window.order
-        or window.partition
         or is_series
         or (rows and is_grouped(rows))
         or (rows and any(p.table.in_time_order for p in rows.pieces))

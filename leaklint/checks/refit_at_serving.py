@@ -18,11 +18,13 @@ from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED, Unsaved
+from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Constant, Source, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
     Rows,
+    Subset,
     overlap,
     restrictions,
     steps_of,
@@ -114,7 +116,12 @@ def _is_from_training(statistic: Statistic, use: Use) -> bool:
     if any(table.origin == "request" for table in tables):
         return False
     is_training_step = fit is not None and statistic in ancestry(fit.features.values())
-    return is_training_step or {table.role for table in tables} in ({"train"}, {"train", "test"})
+    is_training_side = isinstance(learned, Subset) and role_of(learned.name) == "train"
+    return (
+        is_training_step
+        or is_training_side
+        or {table.role for table in tables} in ({"train"}, {"train", "test"})
+    )
 
 
 def _is_one_stored_row(rows: Rows, statistic: Statistic) -> bool:
@@ -141,6 +148,8 @@ def _is_harmless(statistic: Statistic, visit: Visit) -> bool:
     origins = {table.origin for table in tables_behind(statistic.learned_from)}
     if statistic.kind == "encoder" and origins > {"request"}:
         return True  # the other rows that a request is stacked on supply the categories
+    if origins >= {"request", "file"}:
+        return True  # one request hardly moves what is learned with a stored table
     steps = islice(ancestry(statistic.inputs), MOST_STEPS)
     if statistic.function.islower() and any(getattr(each, "opaque", False) for each in steps):
         return True  # unknown code may have made one sample's array from these rows

@@ -153,6 +153,8 @@ def _is_sure(visit: Visit, label: Label, model: Model | None) -> bool:
         return not is_vague and not getattr(node, "opaque", False)
     if node.column is not None and not _is_named(node):
         return False
+    if model and len(model.labels) > 1 and vocabulary.is_key(node.column or ""):
+        return False  # the index that was saved with the label
     return any(shares_table(node, s) and (s.column or node.column) for s in label.sources)
 
 
@@ -173,8 +175,8 @@ def _finding(scene: Scene, use: Use, visit: Visit, derived: Node | None) -> Find
     is_bare = derived is None or getattr(visit.node, "column", "") is None
     span = use.sink.span if derived is None or is_bare else derived.span
     trace = [Step(visit.node.span, "the label comes from here")]
-    if not is_bare:
-        trace.append(Step(span, "used in a feature here"))
+    if derived is not None:
+        trace.append(Step(derived.span, "used in a feature here"))
     return Finding(
         "target-in-features",
         use.severity,

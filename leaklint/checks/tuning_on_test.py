@@ -174,6 +174,7 @@ def _later_scores(scene: Scene, decision: Decision, rows: Rows, model: Model) ->
         for at, (prediction, span) in enumerate(graph.scores[decision.after :], decision.after)
         if not prediction.internal and prediction.rows is not None and at not in trials
         if prediction not in candidates and not _owes_nothing(prediction.model, decision)
+        if not _ignores_threshold(prediction, decision)
         if _is_held_out(prediction) and overlap(prediction.rows.pieces, rows.pieces)
         if (
             prediction.model is model
@@ -188,8 +189,17 @@ def _owes_nothing(model: Model, decision: Decision) -> bool:
     is_written_out = model.settings is not None and all(model.settings.values())
     tried = {each.model.name for each in decision.predictions}
     are_classes = all(name[:1].isupper() for name in (model.name, *tried))
-    is_other = is_written_out and are_classes and model.name not in tried
+    is_other = (
+        (is_written_out or decision.what == SETTINGS) and are_classes and model.name not in tried
+    )
     return is_other and decision.what != STOPPING and (decision.is_round or not decision.is_used)
+
+
+def _ignores_threshold(later: Prediction, decision: Decision) -> bool:
+    """What is chosen for a model's probabilities leaves its own `predict` as it was."""
+    chosen_for = {(each.model, each.method) for each in decision.predictions}
+    is_own = later.method == "predict" and chosen_for == {(later.model, "predict_proba")}
+    return is_own and len(decision.predictions) == 1 and not decision.is_used
 
 
 def _has_same_label(scene: Scene, a: Model, b: Model) -> bool:

@@ -48,6 +48,7 @@ class Model:
 class Prediction(Node):
     model: Model
     features: Columns
+    method: str = ""  # that made it, such as `predict_proba`
     scored_at: Span | None = None
     truth: tuple[Node, ...] = ()  # what metrics set it against, unless one step changed both
     measured: bool = False  # a metric was taken, and not just a residual

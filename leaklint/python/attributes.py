@@ -6,7 +6,7 @@ from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.span import Span
 from leaklint.python import imports
-from leaklint.python.columns import column, is_named, merged, names_of, unnamed
+from leaklint.python.columns import column, is_named, merged, names_of, some_columns, unnamed
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_data, as_name, data_in, is_unread_field, known, table_of
 from leaklint.python.item_writing import write_through
@@ -108,6 +108,8 @@ def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
         return instance.members.setdefault(name, Unknown(name, span, "argument"))
     if name == "value" and isinstance(owner, str | int | float):
         return owner  # a member of an enum stands for its value
+    if name == "value" and _is_stored_array(owner):
+        return owner  # before h5py 3, this read it
     if isinstance(owner, Function | Class) and name == "__name__":
         return owner.name if isinstance(owner, Class) else owner.definition.name
     if isinstance(owner, Module):
@@ -160,6 +162,12 @@ def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
     if isinstance(owner, Deferred) and name in ("list", "arr"):
         return InCell(owner.compute)
     return owner if isinstance(owner, Deferred) else Unknown(name, span)
+
+
+def _is_stored_array(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        return value.origin == "loaded" and not value.is_file and value.element_of is None
+    return isinstance(value, Data) and value.library == "array" and not value.one_row
 
 
 def _of_data(run: Run, data: Data, name: str, span: Span) -> Value:
@@ -220,6 +228,9 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
         spelled = dict(zip(names_of(data), map(str, texts), strict=True))
         data.dropped |= spelled.keys() - spelled.values()
         data.columns = {spelled.get(key, key): node for key, node in data.columns.items()}
+        return
+    if len(items) == len(data.columns) > len(names_of(data)) and isinstance(items[-1], Unknown):
+        data.become(some_columns(data))  # unknown code has respelled each name
         return
     if not items or len(texts) < len(items) or None in texts:
         data.certainty = "unknown" if not isinstance(names, Items) else data.certainty

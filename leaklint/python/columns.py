@@ -233,6 +233,8 @@ def column_node(data: Data, name: str, span: Span) -> Node:
     """As `find`, but a column that we failed to follow is a new input with no history."""
     if (node := find(data, name, span)) is not None:
         return node
+    if isinstance(table := data.rows, Table) and list(data.columns) == [table.name]:
+        return source_column(table, name, span)  # an argument that was only named like a label
     if data.shape != "frame" and data.columns:
         return Map(span=span, rows=data.rows, inputs=(merged(data, span),), op="field")
     return Source(span=span, rows=data.rows, column=name, certainty="unknown")

@@ -20,7 +20,7 @@ from leaklint.python.scoring import (
     scores_in,
 )
 from leaklint.python.state import Run
-from leaklint.python.values import Estimator, Indexer, Items, Value, read_trials
+from leaklint.python.values import Data, Estimator, Indexer, Items, Value, read_trials
 
 _TARGETS = re.compile(r"^[\w, \t]+=(?!=)", re.MULTILINE)  # of an assignment
 
@@ -51,7 +51,9 @@ def decide(
     candidates = (each for each in scores if is_computed or each.function != "table")
     # One model's errors by month or by class are no candidates either.
     inputs = [node for each in candidates if not each.keys for node in each.inputs]
-    if predictions := tuple(nearby(inputs, Prediction)):
+    predictions = tuple(nearby(inputs, Prediction))
+    rows = {value.rows for value in values if isinstance(value, Data) and value.rows}
+    if predictions and predictions[0].rows not in rows:  # else a row is picked, by its error
         after = len(run.graph.scores)
         run.graph.decisions.append(
             Decision(

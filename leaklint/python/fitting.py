@@ -450,8 +450,15 @@ def _given_sides(cv: Value) -> list[Rows]:
 
 def cross_validate(
     run: Run, step: Value, data: Data, labels: Data | None, cv: Value, span: Span, internal: bool
-) -> tuple[Data, Value] | None:
-    """Fit a copy on one side of the folds and score it on the other."""
+) -> Value:
+    predicted = cross_predict(run, step, data, labels, cv, span, internal)
+    return Unknown("score", span) if predicted is None else scoring.score(run, [predicted], span)
+
+
+def cross_predict(
+    run: Run, step: Value, data: Data, labels: Data | None, cv: Value, span: Span, internal: bool
+) -> Data | None:
+    """Fit a copy on one side of the folds, and predict for the other."""
     is_given = isinstance(cv, Estimator) and cv.spec.options.get("predefined")
     # Sides that are stacked for a predefined split are not mixed by it.
     if as_examples(data, span).rows is None or (is_given and isinstance(data.rows, Stacked)):
@@ -477,7 +484,7 @@ def cross_validate(
     run.journal.fitted = fitted
     for prediction in run.graph.predictions[made:]:
         prediction.internal |= internal
-    return predicted, scoring.score(run, [predicted], span)
+    return predicted
 
 
 def importances(estimator: Estimator, span: Span) -> Statistic | None:

@@ -1,6 +1,7 @@
 """Finds the project's own modules, and the names in them."""
 
 import posixpath
+import re
 import sys
 
 from leaklint.lineage.span import Span
@@ -69,6 +70,11 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
         source: Value = _exactly(run, stem) or module_at(run, stem)
     else:
         source = external(run, statement.module, span)
+        if statement.member == statement.module.rpartition(".")[2]:  # `cleaning/cleaning.py`
+            inner = _absolute(run, f"{statement.module}.{statement.member}")
+            if inner is source and not _defines(run, inner, statement.member):
+                scope.names[statement.alias] = inner
+                return
     if isinstance(source, Module) and statement.member != "*":
         _run_registrations(run, source, statement)
     if statement.member is None:
@@ -79,6 +85,11 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
         scope.names[statement.alias] = Imported(source, statement.member)
     else:
         scope.names[statement.alias] = external(run, f"{statement.module}.{statement.member}", span)
+
+
+def _defines(run: Run, module: Module | None, name: str) -> bool:
+    lines = lines_with(module.path, name, run.workspace) if module else []
+    return any(re.match(rf"((def|class) +{name}\b|{name} *=)", line) for line in lines)
 
 
 def _run_registrations(run: Run, source: Module, statement: ir.Import) -> None:

@@ -298,6 +298,8 @@ def take_rows(data: Data, key: Value, span: Span, by_label: bool = False) -> Dat
     if data.rows is None:
         if not isinstance(key, Data):
             return data.like()
+        if data.shape == "frame" and key.rows and is_mask(key) and not is_grouped(key.rows):
+            return subsets.on(data, subsets.where(key.rows, key, span))
         return combine("pick", [data, key], span, opaque=is_mask(key))
     if isinstance(key, str | int) and (part := subsets.keyed_part(data.rows, key, span)):
         return subsets.on(data, part)

@@ -46,7 +46,7 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
         owner = table_of(owner)
     owner = known(owner)
     if isinstance(owner, Entries):
-        if isinstance(key, str) and isinstance(value, CONSTANTS):
+        if isinstance(key, str) and isinstance(value, (*CONSTANTS, Data)):
             note_write(run, owner, key)
         set_entry(owner, key, carried(run, owner, key, value, span), span)
     elif isinstance(owner, Items):

@@ -25,7 +25,8 @@ def note_label(run: Run, variable: str, value: Value) -> None:
 
 
 def note_label_argument(run: Run, function: str, parameter: str, value: Value) -> None:
-    if names := _label_in(parameter, value):
+    is_pair = parameter == "y" and getattr(value, "one_row", False)  # as in `lambda x, y`
+    if not is_pair and (names := _label_in(parameter, value)):
         run.label_arguments.setdefault((function, parameter), set()).update(names)
 
 

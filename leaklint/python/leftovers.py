@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from leaklint import sql
 from leaklint.lineage.feature_code import is_feature_path
 from leaklint.lineage.graph import SERVED, SETTINGS, Graph, Model, Prediction, Stored, Unsaved
-from leaklint.lineage.names import names_a_score, role_of, without_role
+from leaklint.lineage.names import names_a_score, role_of, without_role, words
 from leaklint.lineage.nodes import Node, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
@@ -170,7 +170,11 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
     for name, data, span in tables:
         is_label = without_role(name) == {"y"} or (
             data.shape == "column"
-            and (not without_role(name) or not labels.isdisjoint(data.columns.values()))
+            and (
+                not without_role(name)
+                or "y" in words(name)
+                or not labels.isdisjoint(data.columns.values())
+            )
         )
         is_features = not is_label and not names_a_score(name) and data.shape != "index"
         if data.rows is not None and data.columns and is_features:

@@ -14,7 +14,7 @@ from leaklint.python.conversion import (
     table_of,
 )
 from leaklint.python.selection import drop, select
-from leaklint.python.values import Data, Items, Unknown, Value
+from leaklint.python.values import Data, Items, Unknown, Value, is_symbolic
 
 
 def table(value: Value, span: Span) -> Data:
@@ -44,6 +44,8 @@ def formula_columns(formula: Value, data: Data, span: Span) -> tuple[Data, Data 
     if not found or not label.strip().isidentifier():
         return some_columns(data), None
     names = [term.strip() for term in terms.split("+")]
+    if any(map(is_symbolic, names)):  # a list of columns was joined, perhaps without the label
+        names = [name for name in names if name != label.strip()]
     features = select(data, Items([name for name in names if name.isidentifier()]), span)
     if not all(name.isidentifier() for name in names):
         others = drop(data, label.strip(), span)

@@ -7,7 +7,7 @@ from typing import Any
 
 from leaklint.lineage.nodes import Constant, Map, Node
 from leaklint.lineage.predicates import COMPARISONS, is_op
-from leaklint.lineage.rows import is_grouped, is_resampled
+from leaklint.lineage.rows import Side, is_grouped, is_resampled
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import mark_time, names_of
@@ -171,6 +171,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
             lambda frame: binary(run, op, resolve(left, frame), resolve(right, frame), span)
         )
     if op in ("is", "is not", "in", "not in"):
+        if op == "in" and getattr(left, "one_row", False) and getattr(right, "one_row", False):
+            scoring.compared(run, left, right, span)  # the truth is among the likeliest classes
         return _test(op, left, right, span)
     if isinstance(left, str) and op == "%":
         note_printed(run, [right])
@@ -191,7 +193,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         both.library = "records"
         return both
     if op == "+" and _is_padding(left) and _is_list_of_rows(right):
-        return padded_in_front(as_data(right, span))
+        return padded_in_front(as_data(right, span), span)
     left, right = _beside_column(left, right, span), _beside_column(right, left, span)
     if is_coefficients(left) or is_coefficients(right):
         return _by_formula(run, left, right, span)
@@ -331,7 +333,10 @@ def resolve(value: Value, frame: Data) -> Value:
 
 def _informativeness(value: Value) -> tuple[int, ...]:
     if isinstance(value, Data):
-        return (4, len(names_of(value)), is_resampled(value.rows)) if value.rows else (2, 0)
+        if value.rows is None:
+            return (2, 0)
+        is_cut = isinstance(value.rows, Side) or getattr(value.rows, "ends", None) is not None
+        return (4, len(names_of(value)), is_resampled(value.rows), is_cut)
     if isinstance(value, Items | Entries):
         return (3, len(value.items))
     if isinstance(value, Unknown) and value.origin == "request":

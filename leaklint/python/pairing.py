@@ -2,7 +2,7 @@
 
 from leaklint.lineage.amounts import amount
 from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Node, Reach, Window, ancestry
-from leaklint.lineage.rows import Filtered, Rows, lineage_of
+from leaklint.lineage.rows import Filtered, Rows, steps_of
 from leaklint.lineage.span import Span
 from leaklint.python.columns import settled
 from leaklint.python.values import Counter, Data
@@ -22,7 +22,7 @@ def without_batches(rows: Rows | None) -> Rows | None:
 def _starts(rows: Rows | None) -> list[Node]:
     return [
         step.predicate.inputs[0]
-        for step in (lineage_of(rows) if rows else ())
+        for step in (steps_of(rows.pieces) if rows else ())
         if isinstance(step, Filtered) and step.ends is not None and step.ends[0] is not None
         if not _is_batch(step)
     ]

@@ -134,6 +134,16 @@ def _part(run: Run, whole: Prediction, rows: Rows | None) -> Prediction:
     return found
 
 
+def _stretch_of_forecast(run: Run, forecast: Prediction, rows: Rows | None) -> Prediction:
+    """One forecast may be set against the training period, and then against the next."""
+    if forecast.features or not forecast.measured or not (rows and forecast.rows):
+        return forecast
+    if overlap(rows.pieces, forecast.rows.pieces):
+        return forecast
+    run.graph.predictions.append(replace(forecast, rows=rows, scored_at=None, measured=False))
+    return run.graph.predictions[-1]
+
+
 def note_unseen_model(run: Run, values: Iterable[Value], span: Span) -> None:
     """A metric of held-out labels is a score, though its model was not followed."""
     for rows in (data.rows for value in values for data in data_in(value, 0) if data.rows):
@@ -155,9 +165,12 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
     predictions = _scored_part(run, values)
     if not predictions:  # the area under a curve is made from its points
         return next((each for each in values if scores_in([each])), Unknown("score", span))
+    truth = next((v for v in values if isinstance(v, Data) and not predictions_in([v])), None)
+    predictions = [
+        _stretch_of_forecast(run, each, truth.rows if truth else None) for each in predictions
+    ]
     mark_scored(run, predictions, span)
     note_use(run, values)
-    truth = next((v for v in values if isinstance(v, Data) and not predictions_in([v])), None)
     for prediction in predictions:
         if not prediction.measured:  # a metric says more than an earlier residual
             prediction.measured, prediction.scored_at = True, span
@@ -195,6 +208,13 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
         return
     if left.rows and right.rows:
         ours, theirs = _scored_part(run, [left]), _scored_part(run, [right])
+        if ours and theirs:  # gaps in the label may have been filled by another model
+            fillers = set(
+                nearby([n for each in ours + theirs for n in each.model.labels], Prediction)
+            )
+            ours, theirs = (
+                [each for each in side if each not in fillers] for side in (ours, theirs)
+            )
         if bool(ours) != bool(theirs):
             mark_scored(run, ours or theirs, span)
             for prediction in ours or theirs:

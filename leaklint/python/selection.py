@@ -280,6 +280,8 @@ def assign(frame: Data, key: Value, value: Data, span: Span, rows: Rows | None =
         node = None if is_single else value.columns.get(name)
         if node is None and not is_single and len(names_of(value)) == len(items):
             node = list(value.columns.values())[position]
+        if is_single and value.shape == "frame" and value.rows is frame.rows and _is_whole(value):
+            node = find(value, name, span)
         if node is None or node.wide:
             node = whole = whole or merged(value, span)
         node = on_rows(value, undoubted(node), target, span)
@@ -292,6 +294,12 @@ def assign(frame: Data, key: Value, value: Data, span: Span, rows: Rows | None =
             frame.columns[unnamed()] = doubted(merged(value, span))
         else:
             _assign_unknown(frame, value, set(names), span, rows)
+
+
+def _is_whole(data: Data) -> bool:
+    """One column cannot hold all of a table's, so only its own is meant."""
+    is_wide = any(node.wide for node in data.columns.values())
+    return is_wide and data.library == "pandas" and data.certainty == "exact" and not data.dropped
 
 
 def _is_recast(new: Node, old: Node) -> bool:

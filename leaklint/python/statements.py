@@ -166,6 +166,10 @@ def _keeps_something(block: list[ir.Statement]) -> bool:
     )
 
 
+def _stops(block: list[ir.Statement]) -> bool:
+    return any(isinstance(each, ir.Jump) and each.kind == "break" for each in block)
+
+
 def _is_verdict(comparison: ir.Binary, test: Value, block: list[ir.Statement]) -> bool:
     """A score is set against a limit that stays fixed, and nothing is saved."""
     node = only_node(test)
@@ -204,8 +208,13 @@ def _note_decision(run: Run, statement: ir.If, test: Value) -> None:
             or any(each.is_loop for each in run.conditions)
             or (_raises_the_bar(comparison, statement.body) and len(scoring.scores_in([test])) > 1)
         )
-        and _keeps_something(statement.body)
-        and not _is_verdict(comparison, test, statement.body)
+        and (
+            _stops(statement.body)
+            or (
+                _keeps_something(statement.body)
+                and not _is_verdict(comparison, test, statement.body)
+            )
+        )
     ):
         if scoring.scores_in([test]) and not is_never_read(run, comparison, statement.body):
             decide(run, [test], BEST, run.span(comparison), is_kept=True, is_running=True)

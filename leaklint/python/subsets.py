@@ -325,10 +325,15 @@ def laid_over(values: Data, rows: Rows | None, span: Span) -> Data:
     return window(moved, "shift", Reach(start - end, start - end), span)
 
 
-def padded_in_front(values: Data) -> Data:
+def padded_in_front(values: Data, span: Span) -> Data:
     """With numbers put before it, what was computed for `a[1:]` stands in its own rows again."""
     start, end = _cut_off(rows := values.rows)
-    return on(values, rows.parent if start and not end and isinstance(rows, Filtered) else rows)
+    if end or not start or not isinstance(rows, Filtered):
+        return values.like()
+    steps = islice(ancestry(values.columns.values()), MOST_BASIS_NODES)
+    is_difference = any(_cut_off(each.rows) == (0, start) for each in steps)
+    whole = on(values, rows.parent)
+    return window(whole, "diff", Reach(-start, 0), span) if is_difference else whole
 
 
 def row_at(data: Data, position: Value, span: Span) -> Data:

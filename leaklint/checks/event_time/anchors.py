@@ -192,6 +192,7 @@ class Anchors:
             return []
         firsts = [(use, start) for use in features.uses for start in self.starts_of(use)]
         shared = {(use.place.table, start.term, start.days) for use, start in firsts}
+        ranges = {self._dates_of(use) for use, _ in firsts}
         return [
             Anchor(
                 s.term, s.days, "label", s.bound.edges[-1].span, s.term.name, 0, s.use.place.path
@@ -199,7 +200,19 @@ class Anchors:
             for s in self.starts
             if not s.bound.is_vague or not s.days
             if s.term.place or (s.use.place.table, s.term, s.days) not in shared
+            if not (dates := self._dates_of(s.use)) or dates not in ranges
         ]
+
+    def _dates_of(self, use: Use) -> frozenset[float]:
+        """The two dates between which a table is loaded."""
+        dates = frozenset(
+            abs(edge.days)
+            for term in self._facts.terms_at(use.place)
+            for upward in (True, False)
+            for edge in self._facts.edges(term, use.layers, upward=upward)
+            if CALENDAR in (edge.low, edge.high)
+        )
+        return dates if len(dates) == 2 else frozenset()
 
     def _by_bounds(self, features: Walk) -> list[Anchor]:
         """Whatever some feature's events are kept before. A date that splits the rows is not."""

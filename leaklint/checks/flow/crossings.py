@@ -14,7 +14,7 @@ from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.names import names_a_label
-from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry
+from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry, plain
 from leaklint.lineage.predicates import COMPARISONS, columns_in, is_op, is_word, value_sources
 from leaklint.lineage.rows import (
     Filtered,
@@ -128,6 +128,8 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
     for holdout in scene.holdouts:
         for use in holdout.uses:
             for statistic, visit in (*use.statistics, *_inner_models(use), *_of_labels(use)):
+                if _describes_one_sample(statistic, use):
+                    continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
                 is_seen = is_direct or _spans_groups(statistic, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
@@ -135,6 +137,11 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
                     is_slight = _is_slight(scene, statistic, visit, holdout, where)
                     yield Crossing(statistic, visit, holdout, where, is_slight)
+
+
+def _describes_one_sample(statistic: Statistic, use: Use) -> bool:
+    """A row that is nothing but summaries, as of one clip of a signal, has rows of its own."""
+    return not statistic.keys and statistic.made_at is None and use.is_all_summaries
 
 
 def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:
@@ -240,8 +247,12 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     is_one_column = len({each.column for each in label.sources} | {None}) == 2 and all(
         each.column for each in label.sources
     )
+    is_exact = visit.feature in holdout.training.features and (
+        plain(holdout.training.features[visit.feature])
+        in getattr(holdout.training.sink, "labels", ())
+    )
     if (
-        is_one_column
+        (is_one_column or is_exact)
         and visit.certainty == "unknown"
         and statistic.kind == "encoder"
         and any(each.node in label.nodes for each in visit.path())
@@ -368,6 +379,14 @@ def _only_steers(scene: Scene, holdout: Holdout, statistic: Statistic) -> bool:
     )
 
 
+def _prepares_lookup_table(statistic: Statistic, training: Use) -> bool:
+    """A table of places or products is coded once, and joined to the training rows as well."""
+    return statistic.made_at is not None and any(
+        each is statistic and any(isinstance(step.node, Lookup) for step in visit.path())
+        for each, visit in training.statistics
+    )
+
+
 def _is_slight(
     scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
 ) -> bool:
@@ -402,7 +421,9 @@ def _is_slight(
     ):
         return True  # each key's rows are probably one sample
     if where == "held":
-        return any(vocabulary.is_key(key) or vocabulary.is_ordering(key) for key in keys)
+        return _prepares_lookup_table(statistic, holdout.training) or any(
+            vocabulary.is_key(key) or vocabulary.is_ordering(key) for key in keys
+        )
     if all(piece.table.origin == "literal" for piece in statistic.learned_from.pieces):
         return holdout.training.severity != "error"
     is_out_of_fold = any(

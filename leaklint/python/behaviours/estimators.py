@@ -1,8 +1,8 @@
 """Creates estimators, and handles the methods that they share."""
 
-from leaklint.lineage.graph import SETTINGS
+from leaklint.lineage.graph import SETTINGS, Prediction
 from leaklint.lineage.nodes import Map, Parameter
-from leaklint.lineage.predicates import columns_in
+from leaklint.lineage.predicates import columns_in, is_op
 from leaklint.lineage.rows import Rows, Split, disjoint, half_of, overlap, same_table
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.data_sets import examples_of, unpacked
@@ -158,7 +158,13 @@ def apply_fitted(call: Call) -> Value:
 
 @behaviour
 def undo(call: Call) -> Value:
-    return table(call.get("X"), call.span).like()
+    data, learned = table(call.get("X"), call.span), getattr(call.arguments[0], "learned", None)
+    return data.like(
+        {
+            key: node.inputs[0] if is_op(node, "apply") and node.inputs[-1] is learned else node
+            for key, node in data.columns.items()
+        }
+    )
 
 
 @behaviour
@@ -184,6 +190,8 @@ def predict(call: Call) -> Value:
     if call.flag("fits"):
         fitting.fit_estimator(call.run, step, data, _examples(call)[1], call.span)
     predicted = fitting.predict(call.run, step, data, call.span)
+    if isinstance(made := only_node(predicted), Prediction):
+        made.method = call.spec.short_name
     if any(loop.over or loop.samples for loop in call.run.loops):
         predicted.one_row = any(each.one_row and not each.slid for each in data_in(given, 1))
     if not isinstance(labels := call.keywords.get("labels"), Data):
@@ -260,14 +268,12 @@ def metric(call: Call) -> Value:
 
 @behaviour
 def cross_validate(call: Call) -> Value:
-    step = call.get("estimator")
-    result = fitting.cross_validate(
-        call.run, step, *_examples(call), call.get("cv"), call.span, False
-    )
-    if result is None:
-        return call.unknown()
-    predicted, score = result
-    return on(predicted, _examples(call)[0].rows) if call.flag("predicts") else score
+    data, labels = _examples(call)
+    given = (call.run, call.get("estimator"), data, labels, call.get("cv"), call.span, False)
+    if not call.flag("predicts"):
+        return fitting.cross_validate(*given)
+    predicted = fitting.cross_predict(*given)
+    return call.unknown() if predicted is None else on(predicted, data.rows)
 
 
 def _groups(call: Call) -> frozenset[str]:

@@ -207,7 +207,7 @@ def read(call: Call) -> Value:
         data.index = {f"[{at}]": column_node(data, f"[{at}]", span) for at in index.items}
     if "index_col" in call.keywords and times:
         mark_series(data)
-    return data
+    return data if call.keywords.get("chunksize") is None else Items([data], "iterator", open=True)
 
 
 @behaviour
@@ -285,6 +285,14 @@ def save(call: Call) -> Value:
 @behaviour
 def load(call: Call) -> Value:
     return _loaded(call, file_name(call.get("path")))
+
+
+@behaviour
+def booster(call: Call) -> Value:
+    """It is read from a file at once, or later by `load_model`."""
+    made = load(call)
+    estimator_of(made, call.span)
+    return made
 
 
 def _loaded(call: Call, name: str | None) -> Value:

@@ -13,6 +13,7 @@ from leaklint.python.behaviours.times import mark_series
 from leaklint.python.columns import (
     beside,
     column,
+    doubted,
     is_named,
     merged,
     names_of,
@@ -29,6 +30,7 @@ from leaklint.python.selection import assign, choice_behind, chosen_with, column
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import complement, index_of, on, reworked
 from leaklint.python.values import (
+    CONSTANTS,
     AnyColumn,
     Data,
     Deferred,
@@ -63,7 +65,8 @@ def frame(call: Call) -> Value:
     elif data.rows is None and data.columns and (is_literal or call.run.journal.serving):
         is_collected = isinstance(source, Items) and source.open
         is_read = is_collected and any(isinstance(n, Parameter) for n in data.columns.values())
-        origin: Any = "request" if call.run.journal.serving else "derived" if is_read else "literal"
+        is_request = call.run.journal.serving and not _has_several_rows(source)
+        origin: Any = "request" if is_request else "derived" if is_read else "literal"
         data.rows = Table(span=span, origin=origin)
     if is_series:
         data.columns = data.columns or {"": Constant(span=span, value=None)}
@@ -85,6 +88,15 @@ def frame(call: Call) -> Value:
     elif names is not None and not isinstance(names, Items):
         data.certainty = "unknown"
     return data
+
+
+def _has_several_rows(source: Value) -> bool:
+    """Whether a table is written out in the code, as a list of constants for each column."""
+    lists = list(source.items.values()) if isinstance(source, Entries) else []
+    return bool(lists) and all(
+        len(listed(each)) > 1 and all(isinstance(item, CONSTANTS) for item in listed(each))
+        for each in lists
+    )
 
 
 @behaviour
@@ -243,6 +255,9 @@ def update(call: Call) -> Value:
             call.span,
             data.rows if data.library == "records" else None,
         )
+    for name, node in other.columns.items() if isinstance(other, Data) else ():
+        if is_named(name) and is_op(node, "maybe"):
+            data.columns[name] = doubted(data.columns[name])
     return None
 
 

@@ -227,7 +227,7 @@ def concatenate(call: Call) -> Value:
         both.last_column = next(reversed(both.columns), None) if is_appended else None
         return both
     if len(parts) == 1 and not any(data_in(next(iter(listed(call.get("data"))), None))):
-        return padded_in_front(parts[0])
+        return padded_in_front(parts[0], call.span)
     if len(parts) == 1 and (whole := _regathered(call, parts[0])) is not None:
         return whole
     result = stack(parts, call.span)

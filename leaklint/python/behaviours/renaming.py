@@ -110,3 +110,16 @@ def name_all(call: Call) -> Value:
     result = call.data.like()
     rename_all(result, Items([n for value in call.arguments[1:] for n in listed(value)]), call.span)
     return result
+
+
+@behaviour
+def one_level(call: Call) -> Value:
+    """`agg` names its columns by two levels, which are held here as `column_function`."""
+    names, level = call.arguments[0], call.get("level", 0)
+    if not isinstance(names, Items) or not isinstance(level, int):
+        return call.unknown()
+    keeps_first = (level == 0) != call.flag("drops")
+    parts = (str(name).rpartition("_") for name in names.items)
+    if any(not isinstance(name, str) or isinstance(name, AnyColumn) for name in names.items):
+        return call.unknown()
+    return Items([(first or last) if keeps_first else last for first, _, last in parts])

@@ -48,6 +48,8 @@ def _mapped(call: Call, data: Data) -> Data:
         made = call.run.call(function, [example], {}, call.span)
         if made is example:
             result.columns = example.columns
+        elif isinstance(made, Data):  # what a tokeniser gave, with fields added
+            result.columns |= {name: made.columns[name] for name in LABELS if name in made.columns}
         for name, value in made.items.items() if isinstance(made, Entries) else ():
             assign(result, name, collected(as_data(value, call.span), call.span), call.span)
     return result

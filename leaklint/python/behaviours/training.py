@@ -90,8 +90,7 @@ def train(call: Call) -> Value:
     if call.flag("formula"):
         data, truth = formula_columns(call.get("formula"), data, span)
     if call.flag("cross_validates"):
-        result = fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
-        return result[1] if result else call.unknown()
+        return fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
     fitting.fit_estimator(run, model, data, truth, span)
     watched = call.get("watched")
     pairs = watched.items if isinstance(watched, Items) and watched.kind != "dataset" else [watched]
