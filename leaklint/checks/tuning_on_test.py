@@ -189,9 +189,7 @@ def _owes_nothing(model: Model, decision: Decision) -> bool:
     is_written_out = model.settings is not None and all(model.settings.values())
     tried = {each.model.name for each in decision.predictions}
     are_classes = all(name[:1].isupper() for name in (model.name, *tried))
-    is_other = (
-        (is_written_out or decision.what == SETTINGS) and are_classes and model.name not in tried
-    )
+    is_other = is_written_out and are_classes and model.name not in tried
     return is_other and decision.what != STOPPING and (decision.is_round or not decision.is_used)
 
 

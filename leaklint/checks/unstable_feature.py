@@ -43,12 +43,6 @@ def check(scene: Scene) -> Iterator[Finding]:
                 continue
             if any(getattr(each.node, "opaque", False) for each in visit.path()):
                 continue  # unknown code may only choose rows with it
-            if (
-                visit.outer is not None
-                and visit.outer.function in ("count", "size")
-                and op == "now"
-            ):
-                continue
             is_kept = use.model is not None and (use.model.saved_at or use.model.loaded)
             if op == "column-order" and not is_kept:
                 continue

@@ -229,7 +229,9 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
         data.dropped |= spelled.keys() - spelled.values()
         data.columns = {spelled.get(key, key): node for key, node in data.columns.items()}
         return
-    if len(items) == len(data.columns) > len(names_of(data)) and isinstance(items[-1], Unknown):
+    is_several = len(items) > 1 or not names_of(data)
+    is_respelled = is_several and len(items) == len(data.columns) and len(set(texts)) == 1
+    if is_respelled and isinstance(items[-1], Unknown) and data.shape == "frame":
         data.become(some_columns(data))  # unknown code has respelled each name
         return
     if not items or len(texts) < len(items) or None in texts:

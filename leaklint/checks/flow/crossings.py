@@ -128,8 +128,6 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
     for holdout in scene.holdouts:
         for use in holdout.uses:
             for statistic, visit in (*use.statistics, *_inner_models(use), *_of_labels(use)):
-                if _describes_one_sample(statistic, use):
-                    continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
                 is_seen = is_direct or _spans_groups(statistic, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
@@ -137,11 +135,6 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
                     is_slight = _is_slight(scene, statistic, visit, holdout, where)
                     yield Crossing(statistic, visit, holdout, where, is_slight)
-
-
-def _describes_one_sample(statistic: Statistic, use: Use) -> bool:
-    """A row that is nothing but summaries, as of one clip of a signal, has rows of its own."""
-    return not statistic.keys and statistic.made_at is None and use.is_all_summaries
 
 
 def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:

@@ -15,7 +15,7 @@ from leaklint.findings import Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED, Columns, Graph, Model, Prediction, Stored
 from leaklint.lineage.names import role_of
-from leaklint.lineage.nodes import Constant, Node, Source, Statistic, ancestry, plain
+from leaklint.lineage.nodes import Constant, Node, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
@@ -58,13 +58,6 @@ class Use:
             for visit in self.visits
             if isinstance(visit.node, Statistic) and visit.node.kind != "score"
         ]
-
-    @cached_property
-    def is_all_summaries(self) -> bool:
-        ends = [visit for visit in self.visits if not visit.node.inputs]
-        return all(
-            visit.outer is not None for visit in ends if visit.node.rows is not None
-        ) and any(isinstance(visit.node, Source) for visit in ends)
 
     @property
     def model(self) -> Model | None:
