@@ -224,7 +224,7 @@ def _of_data(data: Data, key: Value, span: Span) -> Value:
     if isinstance(key, Data) and not is_record and not is_names(key, data):
         return take_rows(data, key, span)
     if isinstance(key, str) and _has_levels(data, key, span):
-        return each_column(data, "item", span)
+        return each_column(data, "item", span, as_node(key, span))
     if (
         data.shape in ("column", "value", "index")
         and not data.one_row

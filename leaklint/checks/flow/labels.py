@@ -42,6 +42,7 @@ def _is_blurred(node: Node) -> bool:
     """Whether a value is only known to be some part of its input."""
     return isinstance(node, Map) and (
         node.op == "field"
+        or (node.op == "item" and node.rows is not None and len(node.inputs) == 2)  # of a record
         or (
             node.opaque and len(node.inputs) == 1 and not isinstance(origin(node.inputs[0]), Source)
         )
