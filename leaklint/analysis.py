@@ -33,7 +33,13 @@ PRECEDENCE = (
     "fit-before-split",
 )
 # A script's output is judged by these rules on suspicion alone, until a model is seen to read it.
-_AWAITS_MODEL = ("unshifted-window", "future-reference", "unbounded-aggregate", "unbounded-join")
+_AWAITS_MODEL = (
+    "unshifted-window",
+    "future-reference",
+    "unbounded-aggregate",
+    "unbounded-join",
+    "target-in-features",
+)
 
 
 @dataclass(slots=True)
@@ -90,7 +96,8 @@ def _read_python(result: FileResult, workspace: Workspace) -> None:
             if (function := start.owner_of(finding.span)) is not None:
                 name = function.key
             elif finding.rule in _AWAITS_MODEL and finding.severity != "error":
-                name = f"{path}::output"
+                is_inherited = finding.span.path in starts.writers - starts.upstream
+                name = f"{finding.span.path if is_inherited else path}::output"
             else:
                 name = path
             entries.setdefault(name, Entry(name)).findings.append(finding)

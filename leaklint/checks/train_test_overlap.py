@@ -1,6 +1,7 @@
 """Scored rows that were trained on."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from leaklint.checks.flow.scene import Scene, Use, held_side, is_held_by_folds, name_of
 from leaklint.findings import Finding, Severity, Step
@@ -99,7 +100,12 @@ def _trained_on_held_out(
     side, trained = held_side(scored), model.rows
     if trained is None or is_resampled(trained) or held_side(trained) not in (None, side):
         return None
-    tried = [each.held for each in scene.holdouts if each.is_scored and each.trained is trained]
+    own = (
+        each
+        for each in scene.holdouts
+        if trained in islice(lineage_of(each.trained), 1 + each.is_by_folds)
+    )
+    tried = [each.held for each in own if each.is_scored]
     is_mixed_up = role_of(trained.name) == "test" and all(role_of(r.name) == "train" for r in tried)
     if held_side(trained) and tried and not is_mixed_up:
         return None  # the sides have swapped roles, and this is the training score

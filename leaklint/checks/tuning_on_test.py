@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leaklint.checks.flow.scene import Holdout, Scene, cut_between, held_side, is_held_by_folds
+from leaklint.checks.flow.sweeps import copied_winners
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import BEST, SETTINGS, STOPPING, Decision, Model, Prediction
 from leaklint.lineage.names import role_of
@@ -41,6 +42,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             reported |= {decision.predictions} if severity != "note" else set()
             final = next(iter((*choice.fresh, *reversed(choice.later))), decision.span)
             yield _finding(scene, decision.span, decision.what, choice.rows, final, severity)
+    yield from _chosen_by_eye(scene)
     yield from _searches(scene)
     yield from _searches_by_fit(scene)
     yield from _stopped_before_saving(scene)
@@ -73,7 +75,7 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     if any(not _is_validation(scene, each, rows, decision) for each in scored):
         return None
     later = _later_scores(scene, decision, rows, held[0].model)
-    last = max(each.after for each in scene.graph.decisions if each.span == decision.span)
+    last = max(d.after for d in (decision, *scene.graph.decisions) if d.span == decision.span)
     before = {span for _, span in scene.graph.scores[:last]}
     unscored = (each for each in others if each.testing and not each.is_scored)
     return _Choice(
@@ -124,7 +126,8 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     is_for_later = decision.what == SETTINGS and _is_last_fit(scene, decision)
     is_log = not scene.graph.is_script or (is_for_later and role_of(choice.rows.name) == "test")
     is_final = decision.is_reported and (is_test or not is_log)
-    is_final |= is_test and _is_acted_on(scene, decision)
+    is_threshold = len(decision.predictions) == 1 and not decision.is_running
+    is_final |= is_test and _is_acted_on(scene, decision) and not is_threshold
     # Naming the best kind of model adds nothing to the scores that stand side by side.
     is_caption = _is_only_named(choice) and not _is_acted_on(scene, decision)
     if not is_final or choice.has_unscored_test or is_caption:
@@ -274,6 +277,12 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
         for other in scored
         if other and not overlap(other.pieces, seen)
     )
+
+
+def _chosen_by_eye(scene: Scene) -> Iterator[Finding]:
+    for decision, final in copied_winners(scene.graph):
+        if (choice := _choice(scene, decision)) and not is_held_by_folds(choice.rows):
+            yield _finding(scene, decision.span, decision.what, choice.rows, final, "warning")
 
 
 def _stopped_before_saving(scene: Scene) -> Iterator[Finding]:

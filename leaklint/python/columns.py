@@ -209,6 +209,8 @@ def find(data: Data, name: str, span: Span) -> Node | None:
         return None
     rests = [node for key, node in data.columns.items() if not is_named(key)]
     wide = [node for node in rests if node.wide]
+    if wide and not rests[0].wide and all(map(_is_summary, wide)):
+        wide = []  # the frame's own columns were lost, and are likelier than a joined summary's
     is_guess = False
     if len(wide) > 1:
         wide.sort(key=lambda node: -_likelihood(node, name, alias))
@@ -267,12 +269,12 @@ def some_columns(data: Data, certainty: Certainty = "unknown") -> Data:
 
 
 def beside(parts: Iterable[Data]) -> dict[str, Node]:
-    """Put frames side by side. Of two columns with one name, the later loses its name."""
+    """Put frames side by side. Of two columns with one name, the later is known only to `drop`."""
     columns: dict[str, Node] = {}
     for part in parts:
         for key, node in settled(part, wide=part.shape != "column").items():
             if columns.setdefault(key, node) is not node:
-                columns[unnamed()] = node
+                columns[unnamed() + key * is_named(key)] = node
     return columns
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import takewhile
+from math import inf
 from typing import TypeVar
 
 from leaklint.lineage.amounts import amount
@@ -99,6 +100,21 @@ def _counterpart(other: Data, key: str, span: Span) -> Node | None:
     return next((node for node in other.columns.values() if node.wide), None)
 
 
+def _same_throughout(node: Node, slid: Reach) -> Node:
+    """A figure of the current turn, such as its slice's mean, does not move along that slice."""
+    if not isinstance(node, Window | Map) or not 0 < slid.last < inf:
+        return node
+    back = Reach(-slid.last, -slid.last)
+    return Window(
+        span=node.span,
+        rows=node.rows,
+        inputs=(node,),
+        wide=node.wide,
+        function="sequence",
+        reach=back,
+    )
+
+
 def combine(op: str, values: Sequence[Value], span: Span, opaque: bool = False) -> Data:
     """Apply an operation within each row, matching columns by name and spreading single ones."""
     parts = operands(values, span)
@@ -121,6 +137,8 @@ def combine(op: str, values: Sequence[Value], span: Span, opaque: bool = False) 
                     continue
             if match is None:
                 match = spread.get(part) or spread.setdefault(part, merged(part, span))
+            if lead.slid and part.one_row and not part.slid:
+                match = _same_throughout(match, lead.slid[0])
             inputs.append(on_rows(part, match, lead.rows, span))
         if op == "fill" and len(inputs) == 1:
             columns[key] = node

@@ -40,6 +40,11 @@ class Starts:
         """The functions of other files that ran here, with their real arguments."""
         return [key for key, each in self._run.called.items() if each.code.path != self._path]
 
+    @property
+    def writers(self) -> set[str]:
+        """The scripts that ran for the files that this one reads."""
+        return self._run.upstream
+
     def __iter__(self) -> Iterator[Start]:
         run = self._run
         if not run.workspace.chunks(self._path):

@@ -14,11 +14,22 @@ from leaklint.python.computing import each_column
 from leaklint.python.conversion import (
     as_data,
     listed,
+    only_node,
 )
 from leaklint.python.library import Spec
-from leaklint.python.values import CONSTANTS, Entries, Estimator, Instance, Items, Unknown, Value
+from leaklint.python.values import (
+    CONSTANTS,
+    Counter,
+    Entries,
+    Estimator,
+    Instance,
+    Items,
+    Unknown,
+    Value,
+)
 
 DEEPEST_ARTEFACT = 4
+MOST_CANDIDATES = 1_000
 GRID = "<grid>"  # the setting that holds what a search tries
 UNKNOWN = Spec("model", "estimator", options={"role": "unknown"})
 
@@ -110,7 +121,7 @@ def possible_settings(estimator: Estimator) -> dict[str, tuple[object, ...]] | N
     """What a search tries for each setting, or the one value that the code gives it."""
     settings = estimator.settings
     if GRID not in settings:
-        given = {name: _constants([value]) for name, value in settings.items()}
+        given = {name: _constants([value]) or _counted(value) for name, value in settings.items()}
         return None if "**" in settings else given
     grids = listed(settings[GRID])
     grid = grids[0] if len(grids) == 1 else None
@@ -126,3 +137,11 @@ def possible_settings(estimator: Estimator) -> dict[str, tuple[object, ...]] | N
 
 def _constants(values: list[Value]) -> tuple[object, ...]:
     return tuple(values) if all(isinstance(each, CONSTANTS) for each in values) else ()
+
+
+def _counted(value: Value) -> tuple[object, ...]:
+    """The numbers that a loop's counter goes through."""
+    counter = only_node(value)
+    if not isinstance(counter, Counter) or not isinstance(counter.first, int) or not counter.last:
+        return ()
+    return tuple(range(counter.first, counter.last + 1)[:MOST_CANDIDATES])

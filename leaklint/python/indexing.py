@@ -205,6 +205,8 @@ def _of_data(data: Data, key: Value, span: Span) -> Value:
         key = known(key.items[0])  # as `numpy.where` gives
     if isinstance(key, Items) and key.kind == "tuple" and not key.items and not key.open:
         return data.like()
+    if data.shape == "unknown" and _are_own_items(key, data):
+        return some_columns(data).like(shape="frame")
     if data.library == "accessor":
         part = each_column(data, "item", span)
         part.library = ""
@@ -234,6 +236,12 @@ def _of_data(data: Data, key: Value, span: Span) -> Value:
     if isinstance(key, str) and data.rows is None and len(data.columns) == 1 and "" in data.columns:
         return data.like()
     return selection.select(data, key, span)
+
+
+def _are_own_items(key: Value, data: Data) -> bool:
+    """`table[[each for each in table if ...]]` shows that a loop over it gives its columns."""
+    is_listed = isinstance(key, Data) and key.shape == "unknown" and key is not data
+    return isinstance(key, Data) and is_listed and key.columns == data.columns
 
 
 def _name_at(row: Data, place: int) -> str:

@@ -147,7 +147,7 @@ def unpack(run: Run, value: Value, names: list[str], span: Span) -> list[Value]:
         if len(value.items) == len(names) and not value.open:
             return value.items
         if value.kind == "tuple" and not value.open and len(value.items) > 1:
-            return [Unknown(name, span) for name in names]  # the code is out of date
+            return [*value.items, *(Unknown(name, span) for name in names)][: len(names)]
         return [*value.items, *[value.items[-1]] * len(names)][: len(names)]
     if is_coefficients(value):
         return [value] * len(names)

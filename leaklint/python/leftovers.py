@@ -212,8 +212,16 @@ def _turns_after(table: Named, tables: list[Named]) -> int:
 def _applied_steps(features: Iterable[Node]) -> list[Statistic]:
     """A step that only chose columns is not needed again: the model keeps their names."""
     # What another step learned from, such as the coded label, is not needed either.
-    nodes = ancestry(features, stop=lambda n: isinstance(n, Statistic) or is_op(n, "choice"))
+    nodes = ancestry(
+        features,
+        stop=lambda n: isinstance(n, Statistic) or is_op(n, "choice") or _is_any_of_many(n),
+    )
     return [each for each in nodes if isinstance(each, Statistic)]
+
+
+def _is_any_of_many(node: Node) -> bool:
+    """One of several columns, such as after they were all renamed by position."""
+    return is_op(node, "field") and is_op(node.inputs[0], "array")
 
 
 def _note_unsaved_steps(run: Run) -> None:

@@ -21,6 +21,8 @@ def table(value: Value, span: Span) -> Data:
     """View an estimator's argument as rows of data."""
     if isinstance(value, Unknown) and not value.by_key and known(value) is value:
         value = table_of(value)
+    if isinstance(value, Items) and _are_inputs(value):
+        value = Items([table(each, span) for each in value.items])
     data = as_data(value, span)
     if data.one_row and not data.slid:
         return collected(data, span)
@@ -28,6 +30,13 @@ def table(value: Value, span: Span) -> Data:
         data = data.like()
         data.slid = None
     return data
+
+
+def _are_inputs(given: Items) -> bool:
+    """Whether these are a network's several inputs, each of which holds many rows."""
+    return not given.open and all(
+        isinstance(v, Data) and v.rows and not v.one_row for v in given.items
+    )
 
 
 def as_examples(data: Data, span: Span) -> Data:

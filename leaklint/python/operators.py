@@ -10,7 +10,7 @@ from leaklint.lineage.predicates import COMPARISONS, is_op
 from leaklint.lineage.rows import Side, is_grouped, is_resampled
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
-from leaklint.python.columns import mark_time, names_of
+from leaklint.python.columns import mark_time, names_of, settled
 from leaklint.python.computing import combine
 from leaklint.python.conversion import (
     as_data,
@@ -398,10 +398,13 @@ def _either_data(first: Data, second: Data, span: Span) -> Data:
         both.certainty = "unknown"
     for key, node in both.columns.items():
         a, b = first.columns.get(key), second.columns.get(key)
+        if a and b and a.wide != b.wide:
+            a, b = settled(first)[key], settled(second)[key]  # or what was dropped would return
         if a is not b:
             op = "either" if a and b else "same" if node.wide else "maybe"
             inputs = tuple(filter(None, (a, b)))
-            both.columns[key] = Map(span=span, rows=both.rows, inputs=inputs, wide=node.wide, op=op)
+            wide = inputs[0].wide
+            both.columns[key] = Map(span=span, rows=both.rows, inputs=inputs, wide=wide, op=op)
     return both
 
 

@@ -235,6 +235,7 @@ def drop(data: Data, key: Value, span: Span) -> Data:
                 piece.table.dropped.add(str(name))
             if kept.columns.pop(name, None) is None and is_symbolic(name):
                 kept = some_columns(kept)
+            kept.columns = {k: n for k, n in kept.columns.items() if not k.endswith(f">{name}")}
             # It may be one of the columns that were given an affix, or taken by position.
             kept.columns |= {
                 k: doubted(n) for k, n in kept.columns.items() if "{column}" in k or k[:1] == "["

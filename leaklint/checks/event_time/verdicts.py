@@ -94,7 +94,8 @@ def _holds_totals(use: Use) -> bool:
 def _is_own_bucket(setting: Setting, use: Use, limit: Limit) -> bool:
     """A share of the month's total, say, where only the table's own date hints at a time."""
     is_guessed = limit.anchor.evidence == "row" and limit.end.owner is use.place.table
-    return is_guessed and limit.anchor.grain > 0 and not setting.has_label
+    is_count = use.summary is not None and use.summary.function == "frequency"
+    return is_guessed and (is_count or (limit.anchor.grain > 0 and not setting.has_label))
 
 
 def _is_moved_part(setting: Setting, use: Use, limit: Limit) -> bool:

@@ -28,6 +28,7 @@ from leaklint.lineage.rows import (
     Table,
     are_unrelated,
     covers,
+    disjoint,
     half_of,
     is_grouped,
     is_ordered_cut,
@@ -212,9 +213,20 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
         use = scene.use(prediction)
         holdout = Holdout(use, Table(span=model.span), rows, use)
         for statistic, visit in use.statistics:
-            if covers(rows.pieces, statistic.learned_from.pieces) and not statistic.keys:
+            is_own = covers(rows.pieces, statistic.learned_from.pieces) and not statistic.keys
+            if is_own and not _serves_other_rows(scene, statistic, rows):
                 is_slight = _is_slight(scene, statistic, visit, holdout, "held")
                 yield Crossing(statistic, visit, holdout, "held", is_slight)
+
+
+def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
+    """Rows whose statistic is applied to another set as well are the training rows."""
+    others = (
+        each
+        for each in scene.graph.predictions
+        if each.rows and disjoint(each.rows.pieces, rows.pieces)
+    )
+    return any(step is statistic for each in others for step, _ in scene.use(each).statistics)
 
 
 def _where(rows: Rows, holdout: Holdout) -> Literal["before", "stacked", "held"]:

@@ -105,6 +105,8 @@ def _added_once(call: Call, added: Value) -> Data | None:
 @behaviour
 def append(call: Call) -> Value:
     items, added = _list(call), call.arguments[-1]
+    if items.kind == "columns" and isinstance(added, Items) and not call.flag("several"):
+        return Items([*items.items, *added.items], items.kind, items.open or added.open)  # an Index
     if not call.flag("several") and (distinct := _added_once(call, added)) is not None:
         items.items, items.open, items.data = [distinct], True, distinct
         return None

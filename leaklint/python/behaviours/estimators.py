@@ -69,6 +69,9 @@ def estimator(call: Call) -> Value:
             call.arguments if call.flag("several") else getattr(settings.get("steps"), "items", [])
         )
         made.steps = [_step(item, kind == "columns") for item in items]
+        for at, (name, step, columns) in enumerate(made.steps if kind == "columns" else ()):
+            if any(step is earlier for _, earlier, _ in made.steps[:at]):
+                made.steps[at] = (name, copied(step), columns)  # each is fitted as a clone
     elif kind == "search":
         made.steps = [("", copied(settings.get("estimator")) or call.unknown(), None)]
         _fill_slot(made.steps[0][1], call)

@@ -1,6 +1,7 @@
 """Reading, writing, saving, loading and showing."""
 
 import posixpath
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -355,11 +356,22 @@ def option(call: Call) -> Value:
     """A command-line option may be anything, but its default says which file it stands for."""
     parser, default = call.arguments[0], call.keywords.get("default")
     flags = [each for each in call.arguments[1:] if isinstance(each, str)]
+    default = default or _path_in_usage(flags, call.run.here.code.text)
     if isinstance(parser, Unknown) and flags and isinstance(default, str) and "." in default:
         flag = next((each for each in flags if each.startswith("--")), flags[0])
         name = as_name(call.keywords.get("dest")) or flag.lstrip("-").replace("-", "_")
         parser.members = {**(parser.members or {}), name: Unknown(default, call.span)}
     return None
+
+
+def _path_in_usage(flags: list[str], text: str) -> str | None:
+    """A docstring or a comment often shows how the script is run."""
+    found = (
+        re.search(rf"\s{re.escape(flag)}[ =]([\w./-]+\.[a-z]\w+)", text)
+        for flag in flags
+        if flag[:1] == "-"
+    )
+    return next((match[1] for match in found if match), None)
 
 
 @behaviour

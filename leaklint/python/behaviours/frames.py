@@ -361,7 +361,7 @@ def reindex(call: Call) -> Value:
         found, fallback = take_rows(call.data, keys, call.span), call.keywords.get("fill_value")
         return found if fallback is None else combine("fill", [found, fallback], call.span)
     if names is None:
-        return call.data.like()
+        return each_column(call.data, "same", call.span)  # with gaps, in any new rows
     chosen = select(call.data, names if isinstance(names, Items) else Items([None]), call.span)
     return each_column(chosen, "aligned", call.span)
 

@@ -1,0 +1,56 @@
+"""Finds settings that a loop tries out, and whose winner is then typed into another model."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from leaklint.lineage.graph import Decision, Graph, Model, Prediction
+from leaklint.lineage.span import Span
+
+FEWEST_CANDIDATES = 3
+UNTUNED = ("random_state", "seed", "n_jobs")
+
+
+class CopiedWinner(NamedTuple):
+    decision: Decision  # the one that the reader of the scores made
+    scored_at: Span
+
+
+def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
+    decided = {each for decision in graph.decisions for each in decision.predictions}
+    turns: dict[object, list[int]] = defaultdict(list)
+    for at, (prediction, _) in enumerate(graph.scores):
+        if not prediction.internal and prediction.model.settings:
+            turns[prediction.model.span, prediction.model.name, prediction.rows].append(at)
+    sweeps = [places for places in turns.values() if _tried(_scored(graph, places))]
+    swept = {each.model for places in sweeps for each in _scored(graph, places)}
+    for places in sweeps:
+        candidates = _scored(graph, places)
+        if not decided.isdisjoint(candidates):
+            continue
+        tried, first = _tried(candidates), candidates[0]
+        for later, span in graph.scores[places[-1] + 1 :]:
+            is_alike = later.model.name == first.model.name and later.rows is first.rows
+            if is_alike and later.model not in swept and (name := _copied(later.model, tried)):
+                where = graph.scores[places[0]][1]
+                after = places[-1] + 1
+                chosen = Decision(span=where, predictions=candidates, what=f"`{name}`", after=after)
+                yield CopiedWinner(chosen, span)
+                break
+
+
+def _scored(graph: Graph, places: list[int]) -> tuple[Prediction, ...]:
+    return tuple(dict.fromkeys(graph.scores[at][0] for at in places))
+
+
+def _tried(candidates: tuple[Prediction, ...]) -> dict[str, set[object]]:
+    values: dict[str, set[object]] = defaultdict(set)
+    for each in candidates:
+        for name, given in (each.model.settings or {}).items():
+            values[name].update(given)
+    return {k: v for k, v in values.items() if len(v) >= FEWEST_CANDIDATES and k not in UNTUNED}
+
+
+def _copied(model: Model, tried: dict[str, set[object]]) -> str | None:
+    given = model.settings or {}
+    return next((k for k in tried if len(given.get(k, ())) == 1 and given[k][0] in tried[k]), None)
