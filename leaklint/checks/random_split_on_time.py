@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
+from leaklint.checks.flow.crossings import is_fill_value
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
-from leaklint.checks.flow.panels import last_sort, leading_entity, sort_names
+from leaklint.checks.flow.panels import last_sort, leading_entity
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit, compares_rows
 from leaklint.findings import Finding, Step
@@ -155,7 +156,7 @@ def _link_in_time(use: Use, rows: Rows) -> Node | None:
         for visit in use.visits
         if isinstance(visit.node, Window) and visit.outer is None
         if visit.node.function not in (*FILLS, *COUNTS, "bucket") and not _is_next_item(visit.node)
-        if not _is_among_peers(visit.node)
+        if not is_fill_value(visit) or any(table.timed for table in tables)
     ]
     spans = [(node, node.rows) for node in (*found, use.label.lead) if node is not None]
     spans += [(v.node, rows) for v in use.visits if v.node in found and _is_joined_by_time(v)]
@@ -194,14 +195,6 @@ def _is_next_item(window: Window) -> bool:
         return True
     tables = tables_behind(window.rows) if window.rows else set()
     return not any(table.timed or table.origin in ("file", "table") for table in tables)
-
-
-def _is_among_peers(window: Window) -> bool:
-    """Rows that were sorted by their group alone, and have no times, are in no order within it."""
-    sort = last_sort(window.rows) if window.rows and window.key_names else None
-    if sort is None or any(piece.table.timed for piece in sort.pieces):
-        return False
-    return set(sort_names(sort)) == set(window.key_names)
 
 
 def _named_lag(use: Use) -> Node | None:

@@ -91,11 +91,7 @@ def _advice(code: str) -> str:
 
 def _is_from_request(statistic: Statistic, use: Use) -> bool:
     learned = statistic.learned_from.pieces
-    if (
-        use.rows is None
-        or is_relative(statistic, frozenset())
-        or sums_up_events(statistic, use.rows)
-    ):
+    if use.rows is None or is_relative(statistic) or sums_up_events(statistic, use.rows):
         return False
     if not statistic.keys and statistic.function in ("sum", "count") and _is_tally(statistic):
         return False
@@ -148,7 +144,8 @@ def _is_harmless(statistic: Statistic, visit: Visit) -> bool:
     origins = {table.origin for table in tables_behind(statistic.learned_from)}
     if statistic.kind == "encoder" and origins > {"request"}:
         return True  # the other rows that a request is stacked on supply the categories
-    if origins >= {"request", "file"}:
+    stored = (piece for piece in statistic.learned_from.pieces if piece.table.origin == "file")
+    if "request" in origins and any(not restrictions(piece) for piece in stored):
         return True  # one request hardly moves what is learned with a stored table
     steps = islice(ancestry(statistic.inputs), MOST_STEPS)
     if statistic.function.islower() and any(getattr(each, "opaque", False) for each in steps):

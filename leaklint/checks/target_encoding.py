@@ -9,7 +9,7 @@ from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import Prediction, Stored
 from leaklint.lineage.names import shown
-from leaklint.lineage.nodes import Statistic, plain
+from leaklint.lineage.nodes import Lookup, Statistic, plain
 from leaklint.lineage.rows import covers, is_grouped, overlap
 
 
@@ -19,7 +19,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         found: dict[object, Finding] = {}
         for statistic, visit in use.statistics:
-            if _encodes(statistic, use) and holds_own_label(statistic, visit):
+            if _encodes(statistic, visit, use) and holds_own_label(statistic, visit):
                 if use.label.is_own(statistic) or (
                     statistic.rows is use.rows and is_grouped(use.rows)
                 ):
@@ -32,10 +32,18 @@ def check(scene: Scene) -> Iterator[Finding]:
         yield from _in_sample_predictions(use)
 
 
-def _encodes(statistic: Statistic, use: Use) -> bool:
-    if use.severity == "error" and use.rows and is_of_one_category(statistic, use.label, use.rows):
+def _encodes(statistic: Statistic, visit: Visit, use: Use) -> bool:
+    if is_encoding(statistic, use.label):
         return True
-    return is_encoding(statistic, use.label)
+    if (
+        use.severity != "error"
+        or not use.rows
+        or not is_of_one_category(statistic, use.label, use.rows)
+    ):
+        return False
+    return visit.passes("if", "part", "map", "pick") or any(
+        isinstance(v.node, Lookup) for v in visit.path()
+    )
 
 
 def _in_sample_predictions(use: Use) -> Iterator[Finding]:

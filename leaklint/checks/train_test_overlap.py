@@ -1,9 +1,8 @@
 """Scored rows that were trained on."""
 
 from collections.abc import Iterator
-from itertools import islice
 
-from leaklint.checks.flow.scene import Scene, Use, held_side, is_held_by_folds, name_of
+from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, is_held_by_folds, name_of
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.names import role_of
@@ -100,12 +99,7 @@ def _trained_on_held_out(
     side, trained = held_side(scored), model.rows
     if trained is None or is_resampled(trained) or held_side(trained) not in (None, side):
         return None
-    own = (
-        each
-        for each in scene.holdouts
-        if trained in islice(lineage_of(each.trained), 1 + each.is_by_folds)
-    )
-    tried = [each.held for each in own if each.is_scored]
+    tried = [each.held for each in scene.holdouts if each.is_scored and _is_of(each, trained)]
     is_mixed_up = role_of(trained.name) == "test" and all(role_of(r.name) == "train" for r in tried)
     if held_side(trained) and tried and not is_mixed_up:
         return None  # the sides have swapped roles, and this is the training score
@@ -124,6 +118,14 @@ def _trained_on_held_out(
         model.span,
         (Step(side.span, "split here") if side else Step(trained.span, "stacked here"), *trace),
     )
+
+
+def _is_of(holdout: Holdout, rows: Rows) -> bool:
+    """Whether its model was fitted to these rows, or to their folds."""
+    folded = (
+        holdout.side.parent if holdout.side and holdout.is_by_folds and not holdout.doubt else None
+    )
+    return rows in (holdout.trained, folded)
 
 
 def _ignores_split(trained: Rows, side: Side | None) -> bool:

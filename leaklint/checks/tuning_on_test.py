@@ -126,7 +126,9 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     is_for_later = decision.what == SETTINGS and _is_last_fit(scene, decision)
     is_log = not scene.graph.is_script or (is_for_later and role_of(choice.rows.name) == "test")
     is_final = decision.is_reported and (is_test or not is_log)
-    is_threshold = len(decision.predictions) == 1 and not decision.is_running
+    is_threshold = [each.method for each in decision.predictions] == [
+        "predict_proba"
+    ] and not decision.is_running
     is_final |= is_test and _is_acted_on(scene, decision) and not is_threshold
     # Naming the best kind of model adds nothing to the scores that stand side by side.
     is_caption = _is_only_named(choice) and not _is_acted_on(scene, decision)
@@ -281,7 +283,8 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
 
 def _chosen_by_eye(scene: Scene) -> Iterator[Finding]:
     for decision, final in copied_winners(scene.graph):
-        if (choice := _choice(scene, decision)) and not is_held_by_folds(choice.rows):
+        choice = _choice(scene, decision)
+        if choice and _is_test(choice.rows) and not is_held_by_folds(choice.rows):
             yield _finding(scene, decision.span, decision.what, choice.rows, final, "warning")
 
 

@@ -27,6 +27,12 @@ MODELS = {
 }  # fmt: skip
 SCORES = {"accuracy", "score", "evaluate", "error", "loss", "mae", "mse", "rmse", "auc"}
 RESULTS = {"metrics", "performance", "performances", "report", "evaluation"}
+ANY_PATH = {"path", "file", "name", "filename", "filepath", "data", "csv", "input", "output"}
+ANY_STAGE = {
+    "x", "y", "df", "dataset", "set", "raw", "new", "clean", "cleaned", "processed", "preprocessed",
+    "prepared", "final", "features", "labels", "scaled", "encoded", "merged", "sample",
+    "submission",
+}  # fmt: skip
 ROW_CHOICE = {"idx", "index", "indices", "indexes", "ind", "inds", "ix", "mask", "rows", "ids"}
 
 
@@ -74,6 +80,12 @@ def names_a_score(name: str) -> bool:
 def names_results(name: str) -> bool:
     """A file of a run's scores holds nothing that a model reads."""
     return not RESULTS.isdisjoint(words(name))
+
+
+def names_one_data_set(file_name: str) -> bool:
+    """Two projects in one repository may each have a `cleaned_data.csv`."""
+    stem = file_name.partition(".")[0]
+    return len(words(stem)) > 1 and bool(without_role(stem) - ANY_PATH - ANY_STAGE)
 
 
 def shown(name: str) -> str:

@@ -10,5 +10,6 @@ import yaml
 def parsed_yaml(text: str) -> Any:
     try:
         return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except (yaml.YAMLError, ValueError, RecursionError):
+    # A value that does not fit its tag, as in `!!bool 1`, raises one of the plain errors.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         return None

@@ -9,6 +9,7 @@ from leaklint.python import imports
 from leaklint.python.columns import column, is_named, merged, names_of, some_columns, unnamed
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_data, as_name, data_in, is_unread_field, known, table_of
+from leaklint.python.dict_items import set_entry
 from leaklint.python.item_writing import write_through
 from leaklint.python.library import Spec
 from leaklint.python.selection import assign
@@ -200,7 +201,7 @@ def set_attribute(owner: Value, name: str, value: Value, span: Span) -> None:
     if isinstance(owner, Instance | Class):
         owner.members[name] = value
     elif isinstance(owner, Entries) and owner.by_dot:
-        owner.items[name] = value
+        set_entry(owner, name, value, span)
     elif isinstance(owner, Estimator):
         owner.settings[name] = value
     elif isinstance(owner, Module) and owner.scope is not None:

@@ -34,6 +34,15 @@ def is_named(key: str) -> bool:
     return not key.startswith(UNNAMED)
 
 
+def second_of(name: str) -> str:
+    """The key of another column of this name, which no selection finds."""
+    return unnamed() + name
+
+
+def is_second_of(name: str, key: str) -> bool:
+    return not is_named(key) and key.partition(">")[2] == name
+
+
 def names_of(data: Data) -> list[str]:
     return [key for key in data.columns if is_named(key)]
 
@@ -274,7 +283,7 @@ def beside(parts: Iterable[Data]) -> dict[str, Node]:
     for part in parts:
         for key, node in settled(part, wide=part.shape != "column").items():
             if columns.setdefault(key, node) is not node:
-                columns[unnamed() + key * is_named(key)] = node
+                columns[second_of(key) if is_named(key) else unnamed()] = node
     return columns
 
 

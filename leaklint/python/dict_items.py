@@ -102,6 +102,8 @@ def word_counts(run: Run, entries: Entries) -> Value:
 
 
 def set_entry(entries: Entries, key: Value, value: Value, span: Span) -> None:
+    if entries.outlives_run and isinstance(value, CONSTANTS):
+        return
     key = as_key(key, span)
     if isinstance(value, Items) and not isinstance(key, str):
         value.made_in = ()  # a bucket outlives the turn that made it

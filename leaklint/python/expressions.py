@@ -30,7 +30,6 @@ from leaklint.python.values import (
     Instance,
     Items,
     Scope,
-    Setting,
     Unknown,
     Value,
 )
@@ -168,14 +167,6 @@ def _call(run: Run, expression: ir.Call) -> Value:
         result = calls.call(run, target, arguments, keywords, span)
     note_captions(worded, result)
     return result
-
-
-def _binary(run: Run, expression: ir.Binary) -> Value:
-    left, right = run.evaluate(expression.left), run.evaluate(expression.right)
-    is_choice = isinstance(left, Setting) and isinstance(expression.right, ir.String | ir.Display)
-    if is_choice and expression.op in ("==", "!=", "in", "not in"):
-        return Unknown("", run.span(expression))
-    return binary(run, expression.op, left, right, run.span(expression))
 
 
 def _logical(run: Run, expression: ir.Logical) -> Value:
@@ -352,7 +343,9 @@ EVALUATORS: dict[type, Callable[[Run, Any], Value]] = {
     ),
     ir.Slice: lambda run, e: Bounds(*(_optional(run, end) for end in (e.lower, e.upper, e.step))),
     ir.Call: _call,
-    ir.Binary: _binary,
+    ir.Binary: lambda run, e: binary(
+        run, e.op, run.evaluate(e.left), run.evaluate(e.right), run.span(e)
+    ),
     ir.Logical: _logical,
     ir.Unary: lambda run, e: unary(e.op, run.evaluate(e.operand), run.span(e)),
     ir.Conditional: _conditional,

@@ -16,7 +16,7 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
-from leaklint.python.columns import beside, merged, names_of, settled, some_columns, unnamed
+from leaklint.python.columns import beside, merged, settled, some_columns, unnamed
 from leaklint.python.computing import each_column, nearby
 from leaklint.python.conversion import (
     data_in,
@@ -207,14 +207,18 @@ def _rows_behind(data: Data) -> Rows:
     return _ungrouped(data.rows) if isinstance(data.rows, Stacked) else data.rows
 
 
+def _keeps_all(count: Value, data: Data) -> bool:
+    are_single = all(getattr(node, "column", None) for node in data.columns.values())
+    return count == "all" or (are_single and count == len(data.columns))
+
+
 def _learn(run: Run, estimator: Estimator, data: Data, labels: Data | None, span: Span) -> None:
     options = estimator.spec.options
     estimator.learned, estimator.fitted_on = None, data
     if data.rows is None or (rows := _learns_from(estimator, data)) is None:
         return
     is_off = any(estimator.settings.get(k) == v for k, v in options.get("unless", {}).items())
-    every = len(data.columns) if len(names_of(data)) == len(data.columns) else "all"
-    if options.get("drops") and estimator.settings.get("k") in ("all", every):
+    if options.get("drops") and _keeps_all(estimator.settings.get("k"), data):
         return
     supervised = bool(options.get("supervised")) and labels is not None and not is_off
     if supervised and labels is not None:

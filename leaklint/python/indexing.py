@@ -240,8 +240,9 @@ def _of_data(data: Data, key: Value, span: Span) -> Value:
 
 def _are_own_items(key: Value, data: Data) -> bool:
     """`table[[each for each in table if ...]]` shows that a loop over it gives its columns."""
-    is_listed = isinstance(key, Data) and key.shape == "unknown" and key is not data
-    return isinstance(key, Data) and is_listed and key.columns == data.columns
+    if not isinstance(key, Data) or key is data:
+        return False
+    return key.shape == "unknown" and key.columns == data.columns
 
 
 def _name_at(row: Data, place: int) -> str:

@@ -44,6 +44,7 @@ from leaklint.python.values import (
     Membership,
     OneOf,
     Perhaps,
+    Setting,
     Unknown,
     Value,
     is_coefficients,
@@ -88,6 +89,8 @@ def _equal(left: Value, right: Value) -> bool | None:
             return False
         if isinstance(name, OneOf) and isinstance(other, str) and other in name.options:
             return None
+    if isinstance(left, Setting) or isinstance(right, Setting):
+        return None
     if not isinstance(left, CONSTANTS) or not isinstance(right, CONSTANTS):
         return True if left is right and isinstance(left, Unknown) else None
     if left != right and any(isinstance(s, str) and is_symbolic(s) for s in (left, right)):

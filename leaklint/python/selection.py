@@ -14,6 +14,7 @@ from leaklint.python.columns import (
     doubted,
     find,
     is_named,
+    is_second_of,
     merged,
     names_of,
     settled,
@@ -235,7 +236,7 @@ def drop(data: Data, key: Value, span: Span) -> Data:
                 piece.table.dropped.add(str(name))
             if kept.columns.pop(name, None) is None and is_symbolic(name):
                 kept = some_columns(kept)
-            kept.columns = {k: n for k, n in kept.columns.items() if not k.endswith(f">{name}")}
+            kept.columns = {k: n for k, n in kept.columns.items() if not is_second_of(name, k)}
             # It may be one of the columns that were given an affix, or taken by position.
             kept.columns |= {
                 k: doubted(n) for k, n in kept.columns.items() if "{column}" in k or k[:1] == "["

@@ -104,7 +104,7 @@ class Run(ABC):
         self.modules: dict[str, Module] = {}
         self.files: dict[str, Value] = {}  # what each file holds, by its name
         self.tables: dict[object, Data] = {}  # files that were read, by their path
-        self.session = Entries({}, open=True, by_dot=True)  # what an app keeps between its pages
+        self.session = Entries({}, open=True, by_dot=True, outlives_run=True)  # of an app
         self.setting_keys: dict[str, str] = {}  # by the file that each setting names
         self.views: dict[str, Value] = {}  # frames registered for SQL
         self.called: dict[str, Function] = {}

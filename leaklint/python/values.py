@@ -189,7 +189,8 @@ class Entries:
     by_data: list[tuple[Data, Value]] = field(default_factory=list)
     default: Value = None  # the factory of a `defaultdict`
     read_in: Sequence[Turns] = ()  # the loops that last looked up a row's key
-    by_dot: bool = False  # its entries are attributes too
+    by_dot: bool = False  # its entries may be read as attributes too
+    outlives_run: bool = False  # so a constant that is put in is only where it starts
 
 
 @dataclass(eq=False, slots=True)

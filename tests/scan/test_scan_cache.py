@@ -33,6 +33,14 @@ DOWNSTREAM = """
     WHERE s.snapshot_date = '{{ var("cutoff") }}'
     GROUP BY 1, 2
 """
+CONFIGURED = """
+import pandas as pd
+import yaml
+from sklearn.linear_model import Ridge
+
+flats = pd.read_csv("flats.csv")
+Ridge().fit(flats[yaml.safe_load(open("params.yaml"))["inputs"]], flats["rent"])
+"""
 # The contents that each file may have. None stands for no file.
 VERSIONS = {
     "a.py": [CALLER, CLEAN, None],
@@ -46,6 +54,8 @@ VERSIONS = {
         ORDERS + " WHERE ordered_at < '{{ var(\"cutoff\") }}'",
         None,
     ],
+    "b.py": [CONFIGURED],
+    "params.yaml": ["inputs: [area]", "inputs: [area, rent]", None],
     "leaklint.toml": ["", 'labels = ["units"]', 'exclude = ["helpers.py"]'],
 }
 EDITS = [(name, text) for name, texts in VERSIONS.items() for text in texts]

@@ -13,7 +13,7 @@ from leaklint.checks.flow.walk import Visit, compares_rows, walk
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Model, Prediction
-from leaklint.lineage.names import names_a_label
+from leaklint.lineage.names import names_a_label, role_of
 from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry, plain
 from leaklint.lineage.predicates import COMPARISONS, columns_in, is_op, is_word, value_sources
 from leaklint.lineage.rows import (
@@ -91,7 +91,7 @@ def _is_per_row(step: Rows) -> bool:
     return isinstance(step, Reworked) and step.how == "one by one"
 
 
-def is_relative(statistic: Statistic, rows: Pieces) -> bool:
+def is_relative(statistic: Statistic, rows: Pieces = frozenset()) -> bool:
     """Whether each of the rows gets its own set to learn from, such as the earlier ones."""
     shared = {step for step in steps_of(rows) if isinstance(step, Filtered) and step.ends is None}
     return any(
@@ -207,6 +207,7 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
             continue
         is_split = any(isinstance(step, Side) for step in lineage_of(rows))
         is_training_file = all(table.role == "train" for table in tables_behind(rows))
+        is_training_file |= role_of(rows.name) == "train"
         is_first_half = (half := half_of(rows)) is not None and half[0] == 0
         if held_side(rows) is None and (is_split or is_training_file or is_first_half):
             continue  # a training score
@@ -221,6 +222,8 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
 
 def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
     """Rows whose statistic is applied to another set as well are the training rows."""
+    if held_side(rows) or role_of(rows.name) == "test":
+        return False
     others = (
         each
         for each in scene.graph.predictions
@@ -294,7 +297,8 @@ def _is_of_the_order(statistic: Statistic, holdout: Holdout) -> bool:
     """Whether it reads a column in which the held-out rows come after the training rows."""
     if holdout.is_by_order and reads_only(statistic, vocabulary.is_ordering):
         return True
-    ends = (s for s in lineage_of(holdout.trained) if isinstance(s, Filtered))
+    shared = steps_of(holdout.held.pieces)
+    ends = (s for s in lineage_of(holdout.trained) if isinstance(s, Filtered) and s not in shared)
     read = frozenset().union(*map(columns_in, statistic.inputs))
     return any(is_op(each.predicate, "<", "<=") and each.basis == read for each in ends)
 

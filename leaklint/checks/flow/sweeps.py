@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from leaklint.lineage.graph import Decision, Graph, Model, Prediction
@@ -29,9 +30,10 @@ def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
         if not decided.isdisjoint(candidates):
             continue
         tried, first = _tried(candidates), candidates[0]
+        fresh = _fitted_after(graph, candidates[-1].model) - swept
         for later, span in graph.scores[places[-1] + 1 :]:
             is_alike = later.model.name == first.model.name and later.rows is first.rows
-            if is_alike and later.model not in swept and (name := _copied(later.model, tried)):
+            if is_alike and later.model in fresh and (name := _copied(later.model, tried)):
                 where = graph.scores[places[0]][1]
                 after = places[-1] + 1
                 chosen = Decision(span=where, predictions=candidates, what=f"`{name}`", after=after)
@@ -41,6 +43,10 @@ def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
 
 def _scored(graph: Graph, places: list[int]) -> tuple[Prediction, ...]:
     return tuple(dict.fromkeys(graph.scores[at][0] for at in places))
+
+
+def _fitted_after(graph: Graph, model: Model) -> set[Model]:
+    return set(takewhile(lambda each: each is not model, reversed(graph.models)))
 
 
 def _tried(candidates: tuple[Prediction, ...]) -> dict[str, set[object]]:

@@ -38,6 +38,7 @@ from leaklint.python.values import (
     Items,
     Membership,
     Setting,
+    Unknown,
     Value,
     is_symbolic,
 )
@@ -244,6 +245,8 @@ def update_entries(call: Call) -> Value:
     if is_counted and (key := next((d for d in data_in(other) if d.one_row), None)):
         set_entry(entries, key, accumulate(call.run, 0, 1, [key], call.span), call.span)
         return None
+    if entries.by_dot and isinstance(other, Unknown):
+        entries.items.clear()  # any setting may have been overridden
     if isinstance(other, Entries):
         entries.items |= other.items
         entries.by_data += other.by_data

@@ -161,7 +161,8 @@ def apply_fitted(call: Call) -> Value:
 
 @behaviour
 def undo(call: Call) -> Value:
-    data, learned = table(call.get("X"), call.span), getattr(call.arguments[0], "learned", None)
+    data, step = table(call.get("X"), call.span), estimator_of(call.arguments[0], call.span)
+    learned = step.learned if step.spec.options.keys() & {"scales", "reads_text"} else None
     return data.like(
         {
             key: node.inputs[0] if is_op(node, "apply") and node.inputs[-1] is learned else node

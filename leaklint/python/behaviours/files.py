@@ -5,7 +5,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from leaklint.lineage.names import names_results, role_of, without_role, words
+from leaklint.lineage.names import (
+    ANY_PATH,
+    names_one_data_set,
+    names_results,
+    role_of,
+    without_role,
+    words,
+)
 from leaklint.lineage.nodes import Statistic
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Role, Table, is_grouped
@@ -33,34 +40,6 @@ from leaklint.python.values import (
     Value,
     is_coefficients,
     is_symbolic,
-)
-
-ANY_PATH = frozenset(
-    ["path", "file", "name", "filename", "filepath", "data", "csv", "input", "output"]
-)
-ANY_STAGE = frozenset(
-    [
-        "x",
-        "y",
-        "df",
-        "dataset",
-        "set",
-        "raw",
-        "new",
-        "clean",
-        "cleaned",
-        "processed",
-        "preprocessed",
-        "prepared",
-        "final",
-        "features",
-        "labels",
-        "scaled",
-        "encoded",
-        "merged",
-        "sample",
-        "submission",
-    ]
 )
 
 
@@ -111,17 +90,11 @@ def _is_namesake(run: Run, path: Value) -> bool:
     return is_read and f"{folder}//{name}" not in run.files
 
 
-def _is_distinctive(name: str) -> bool:
-    """Two projects in one repository may each have a `cleaned_data.csv`."""
-    stem = words(name.partition(".")[0])
-    return len(stem) > 1 and bool(without_role(" ".join(stem)) - ANY_PATH - ANY_STAGE)
-
-
 def stored_at(run: Run, path: Value) -> Value:
     name = file_name(path)
     if name is not None and name not in run.files and not is_symbolic(name):
         # A bare name, or a hosted data set, is not shared with scripts in other folders.
-        is_bare = "/" not in str(path).removeprefix("./") and not _is_distinctive(name)
+        is_bare = "/" not in str(path).removeprefix("./") and not names_one_data_set(name)
         is_local = isinstance(path, str) and (is_bare or "input/" in path)
         is_given = (
             is_local and "input/" in str(path) and without_role(name.partition(".")[0]) == set()
@@ -208,7 +181,8 @@ def read(call: Call) -> Value:
         data.index = {f"[{at}]": column_node(data, f"[{at}]", span) for at in index.items}
     if "index_col" in call.keywords and times:
         mark_series(data)
-    return data if call.keywords.get("chunksize") is None else Items([data], "iterator", open=True)
+    is_chunked = isinstance(call.keywords.get("chunksize"), int | float)
+    return Items([data], "iterator", open=True) if is_chunked else data
 
 
 @behaviour

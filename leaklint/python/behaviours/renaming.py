@@ -113,13 +113,10 @@ def name_all(call: Call) -> Value:
 
 
 @behaviour
-def one_level(call: Call) -> Value:
+def drop_level(call: Call) -> Value:
     """`agg` names its columns by two levels, which are held here as `column_function`."""
     names, level = call.arguments[0], call.get("level", 0)
-    if not isinstance(names, Items) or not isinstance(level, int):
+    if not isinstance(names, Items) or any(isinstance(each, AnyColumn) for each in names.items):
         return call.unknown()
-    keeps_first = (level == 0) != call.flag("drops")
-    parts = (str(name).rpartition("_") for name in names.items)
-    if any(not isinstance(name, str) or isinstance(name, AnyColumn) for name in names.items):
-        return call.unknown()
-    return Items([(first or last) if keeps_first else last for first, _, last in parts])
+    parts = [str(name).rpartition("_") for name in names.items]
+    return Items([last if level == 0 else first or last for first, _, last in parts])

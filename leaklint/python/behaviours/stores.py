@@ -8,10 +8,14 @@ from leaklint.python.behaviours.files import file_name, stored_at
 from leaklint.python.conversion import data_in
 from leaklint.python.dict_items import set_entry
 from leaklint.python.state import Call, Run, behaviour
-from leaklint.python.values import Entries, Items, Setting, Unknown, Value
+from leaklint.python.values import Entries, Items, Setting, Unknown, Value, is_symbolic
 from leaklint.workspace import Unreadable
 
 MOST_SETTINGS = 5_000  # aliases can make a short file stand for very many
+
+
+class _TooMany(Exception):
+    pass
 
 
 @behaviour
@@ -46,7 +50,7 @@ def read_settings(call: Call) -> Value:
     """The project's own YAML file says which files and columns its code means."""
     from leaklint.project.yaml_text import parsed_yaml  # YAML is slow to import
 
-    with suppress(Unreadable):
+    with suppress(Unreadable, _TooMany):
         if (path := _nearest_yaml(call.run, call.get("data"))) is not None:
             content = parsed_yaml(call.run.workspace.chunks(path)[0].text)
             if isinstance(content, dict):
@@ -59,9 +63,9 @@ def _nearest_yaml(run: Run, file: Value) -> str | None:
     if name is None or not name.endswith((".yml", ".yaml")):
         return None
     here = run.here.code.path
-    spelled = str(getattr(file, "name", file))
-    tail = "/".join(spelled.split("/")[-2:])
-    paths = run.workspace.ending_with(tail) or run.workspace.ending_with(name)
+    folder = posixpath.basename(posixpath.dirname(str(getattr(file, "name", file))))
+    is_spelled_out = bool(folder.strip(".")) and not is_symbolic(folder)
+    paths = run.workspace.ending_with(f"{folder}/{name}" if is_spelled_out else name)
     nearness = {path: len(posixpath.commonpath([path, here])) for path in paths}
     nearest = [path for path in paths if nearness[path] == max(nearness.values())]
     return nearest[0] if len(nearest) == 1 else None
@@ -74,7 +78,9 @@ class _Settings:
     def value(self, key: str, content: object, depth: int = 8) -> Value:
         """Texts are known. Switches and numbers are there to be changed, so any may be meant."""
         self._count += 1
-        if depth and self._count < MOST_SETTINGS:
+        if self._count > MOST_SETTINGS:
+            raise _TooMany
+        if depth and content:
             if isinstance(content, dict):
                 items = {k: self.value(str(k), each, depth - 1) for k, each in content.items()}
                 return Entries(items, open=True, by_dot=True)
