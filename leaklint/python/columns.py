@@ -40,7 +40,7 @@ def second_of(name: str) -> str:
 
 
 def is_second_of(name: str, key: str) -> bool:
-    return not is_named(key) and key.partition(">")[2] == name
+    return bool(name) and not is_named(key) and key.partition(">")[2] == name
 
 
 def names_of(data: Data) -> list[str]:
