@@ -5,7 +5,8 @@ from math import inf
 from typing import Any
 
 from leaklint.lineage.names import names_a_label, role_of
-from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Reach, Window, plain
+from leaklint.lineage.nodes import Constant, Map, Node, Parameter, Reach, Window, ancestry, plain
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Reworked, Rows, Stacked, Table, align_rows, is_grouped, same_table
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
@@ -127,6 +128,13 @@ def is_per_row(items: Items) -> bool:
     held = () if items.kind == "iterator" else data_in(items)
     first = next((data for data in held if data.rows is not None), None)
     return bool(first and first.columns and (first.one_row or first.slid))
+
+
+def is_own_file(value: Value) -> bool:
+    """Whether this comes from a file that was read for the current row, such as its signal."""
+    if not isinstance(value, Data) or not value.one_row or value.slid:
+        return False
+    return any(is_op(node, "read") for node in ancestry(value.columns.values()))
 
 
 def map_data(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from leaklint.lineage.graph import UNNAMED, Decision, Model, Prediction
-from leaklint.lineage.nodes import Node, Statistic
+from leaklint.lineage.nodes import Node, Source, Statistic, ancestry
 from leaklint.lineage.predicates import value_sources
 from leaklint.lineage.rows import Rows, Side, Table, covers, disjoint, lineage_of, overlap, steps_of
 from leaklint.lineage.span import Span
@@ -43,7 +43,9 @@ def scored_in(values: Iterable[Value], stop: Stop = None) -> list[Prediction]:
 
 def _columns_read(nodes: Iterable[Node]) -> set[str]:
     """Return nothing unless the code names every column."""
-    names = {source.column or UNNAMED for source in value_sources(tuple(nodes))}
+    nodes = tuple(nodes)
+    tested = (each for each in ancestry(nodes) if isinstance(each, Source))  # as by a flag
+    names = {source.column or UNNAMED for source in list(value_sources(nodes)) or tested}
     return set() if any(name[0] in "<[{" for name in names) else {name.lower() for name in names}
 
 

@@ -129,6 +129,8 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
     for holdout in scene.holdouts:
         for use in holdout.uses:
             for statistic, visit in (*use.statistics, *_inner_models(use), *_of_labels(use)):
+                if _describes_one_sample(statistic, visit, use):
+                    continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
                 is_seen = is_direct or _spans_groups(statistic, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
@@ -136,6 +138,15 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
                     is_slight = _is_slight(scene, statistic, visit, holdout, where)
                     yield Crossing(statistic, visit, holdout, where, is_slight)
+
+
+def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
+    """A feature that is only a summary would be constant, unless each sample has its own rows."""
+    outer = visit.outer or statistic
+    if statistic.made_at or outer.made_at or outer.keys or visit.feature not in use.summaries:
+        return False
+    is_fill = visit.feature in columns_in(outer)  # it stands in for that column's own values
+    return not is_fill and covers(outer.learned_from.pieces, statistic.learned_from.pieces)
 
 
 def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:

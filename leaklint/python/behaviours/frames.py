@@ -22,7 +22,16 @@ from leaklint.python.columns import (
     unnamed,
 )
 from leaklint.python.computing import combine, each_column, look_up
-from leaklint.python.conversion import as_data, as_name, collected, data_in, known, listed, table_of
+from leaklint.python.conversion import (
+    as_data,
+    as_name,
+    collected,
+    data_in,
+    is_own_file,
+    known,
+    listed,
+    table_of,
+)
 from leaklint.python.indexing import take_rows
 from leaklint.python.item_writing import write
 from leaklint.python.operators import resolve
@@ -56,6 +65,8 @@ def frame(call: Call) -> Value:
     if isinstance(source, Unknown) and known(source) is source:
         source = table_of(source)
     is_series = call.flag("series")
+    if is_series and is_own_file(source):
+        return as_data(source, span).like()
     data = collected(as_data(source, span), span) if source is not None else Data(None, {}, "frame")
     data.slid, data.context, data.library = None, None, call.option("gives", "pandas")
     index = known(call.get("index"))

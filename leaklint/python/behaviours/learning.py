@@ -61,7 +61,10 @@ def summary(call: Call) -> Value:
             merits = given if scoring.scores_in(given) else merits
         is_clipped = len(merits) > 1 and len(set(scoring.scored_in(merits))) < 2
         if call.run.graph.predictions and not is_clipped and not finds_worst(call.op, merits):
-            is_kept = call.op not in ("max", "min") or "key" in call.keywords
+            are_pairs = isinstance(value, Items) and any(
+                getattr(each, "kind", "") == "tuple" for each in value.items
+            )
+            is_kept = call.op not in ("max", "min") or "key" in call.keywords or are_pairs
             decide(call.run, merits, BEST, call.span, is_kept)
         if isinstance(call.get("data"), Entries) and key is not None and scoring.scores_in([value]):
             return across(as_data(value, call.span), f"arg{call.op}", call.span)  # a key
@@ -305,7 +308,7 @@ def association(call: Call) -> Value:
 @behaviour
 def cross_table(call: Call) -> Value:
     keys, values = (as_data(call.get(role), call.span) for role in ("data", "columns"))
-    if scoring.predictions_in([keys, values]):
+    if scoring.may_be_scored([keys, values]):
         return scoring.score(call.run, [keys, values], call.span)  # a confusion matrix
     counted = values.like({unnamed(): merged(values, call.span)}, "frame")
     counted.context = Context(beside([keys]), collapses=True)

@@ -11,7 +11,7 @@ from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.times import duration_of
 from leaklint.python.columns import mark_time, merged, some_columns
 from leaklint.python.computing import combine, each_column, window
-from leaklint.python.conversion import as_node, data_in, known, listed, only_node
+from leaklint.python.conversion import as_node, data_in, is_own_file, known, listed, only_node
 from leaklint.python.operators import resolve
 from leaklint.python.state import Call, behaviour
 from leaklint.python.values import Context, Counter, Data, Deferred, Value, WindowSpec
@@ -99,6 +99,8 @@ def rolling(call: Call) -> Value:
     """Opens a window for the aggregate that follows or, with `as`, applies that aggregate."""
     if isinstance(inner := call.get("data"), Deferred):  # polars' `mean().rolling(...)`
         return Deferred(lambda frame: inner.compute(_opened(call, frame)))
+    if is_own_file(call.data):
+        return each_column(call.data, call.op, call.span)
     return _opened(call, call.data)
 
 
