@@ -143,8 +143,13 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
 def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
     """A feature that is only a summary would be constant, unless each sample has its own rows."""
     outer = visit.outer or statistic
-    if statistic.made_at or outer.made_at or outer.keys or visit.feature not in use.summaries:
+    feature = use.features.get(visit.feature)
+    if statistic.made_at or outer.made_at or outer.keys or feature is None:
         return False
+    for node in ancestry([feature], stop=lambda each: isinstance(each, Statistic)):
+        is_leaf = not node.inputs and not isinstance(node, Statistic)
+        if is_leaf and node.rows is not None:
+            return False
     is_fill = visit.feature in columns_in(outer)  # it stands in for that column's own values
     return not is_fill and covers(outer.learned_from.pieces, statistic.learned_from.pieces)
 

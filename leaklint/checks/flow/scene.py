@@ -59,13 +59,6 @@ class Use:
             if isinstance(visit.node, Statistic) and visit.node.kind != "score"
         ]
 
-    @cached_property
-    def summaries(self) -> set[str]:
-        """The features that hold no value of a single row."""
-        ends = (v for v in self.visits if v.outer is None and not isinstance(v.node, Statistic))
-        per_row = {v.feature for v in ends if not v.node.inputs and v.node.rows is not None}
-        return self.features.keys() - per_row
-
     @property
     def model(self) -> Model | None:
         sink = self.sink
