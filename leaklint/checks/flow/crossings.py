@@ -12,7 +12,7 @@ from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, once
 from leaklint.checks.flow.walk import Visit, compares_rows, walk
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.graph import Model, Prediction
+from leaklint.lineage.graph import UNNAMED, Model, Prediction
 from leaklint.lineage.names import names_a_label, role_of
 from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry, plain
 from leaklint.lineage.predicates import COMPARISONS, columns_in, is_op, is_word, value_sources
@@ -150,7 +150,8 @@ def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
         is_leaf = not node.inputs and not isinstance(node, Statistic)
         if is_leaf and node.rows is not None:
             return False
-    is_fill = visit.feature in columns_in(outer)  # it stands in for that column's own values
+    # It may stand in for a column's own values, by that column's name or by its position.
+    is_fill = visit.feature in columns_in(outer) or visit.feature.startswith(UNNAMED)
     return not is_fill and covers(outer.learned_from.pieces, statistic.learned_from.pieces)
 
 
