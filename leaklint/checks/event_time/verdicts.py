@@ -15,6 +15,7 @@ from leaklint.lineage.feature_code import is_feature_name
 from leaklint.lineage.graph import Model
 from leaklint.lineage.names import role_of
 from leaklint.lineage.predicates import origin
+from leaklint.lineage.rows import Side, steps_of
 
 
 def verdicts(setting: Setting) -> Iterator[Verdict]:
@@ -94,8 +95,15 @@ def _holds_totals(use: Use) -> bool:
 def _is_own_bucket(setting: Setting, use: Use, limit: Limit) -> bool:
     """A share of the month's total, say, where only the table's own date hints at a time."""
     is_guessed = limit.anchor.evidence == "row" and limit.end.owner is use.place.table
-    is_count = use.summary is not None and use.summary.function == "frequency"
-    return is_guessed and (is_count or (limit.anchor.grain > 0 and not setting.has_label))
+    is_share = limit.anchor.grain > 0 and not setting.has_label
+    return is_guessed and (is_share or _is_fitted_count(use.summary))
+
+
+def _is_fitted_count(summary: Summary | None) -> bool:
+    """A frequency encoder, which learns from one side of a split."""
+    if summary is None or summary.function != "frequency":
+        return False
+    return any(isinstance(step, Side) for step in steps_of(summary.rows.pieces))
 
 
 def _is_moved_part(setting: Setting, use: Use, limit: Limit) -> bool:
