@@ -126,9 +126,7 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     is_for_later = decision.what == SETTINGS and _is_last_fit(scene, decision)
     is_log = not scene.graph.is_script or (is_for_later and role_of(choice.rows.name) == "test")
     is_final = decision.is_reported and (is_test or not is_log)
-    is_threshold = [each.method for each in decision.predictions] == [
-        "predict_proba"
-    ] and not decision.is_running
+    is_threshold = _is_on_probabilities(decision) and not decision.is_running
     is_final |= is_test and _is_acted_on(scene, decision) and not is_threshold
     # Naming the best kind of model adds nothing to the scores that stand side by side.
     is_caption = _is_only_named(choice) and not _is_acted_on(scene, decision)
@@ -200,9 +198,13 @@ def _owes_nothing(model: Model, decision: Decision) -> bool:
 
 def _ignores_threshold(later: Prediction, decision: Decision) -> bool:
     """What is chosen for a model's probabilities leaves its own `predict` as it was."""
-    chosen_for = {(each.model, each.method) for each in decision.predictions}
-    is_own = later.method == "predict" and chosen_for == {(later.model, "predict_proba")}
-    return is_own and len(decision.predictions) == 1 and not decision.is_used
+    chosen_for = {each.model for each in decision.predictions}
+    is_own = later.method == "predict" and chosen_for == {later.model}
+    return is_own and _is_on_probabilities(decision) and not decision.is_used
+
+
+def _is_on_probabilities(decision: Decision) -> bool:
+    return [each.method for each in decision.predictions] == ["predict_proba"]
 
 
 def _has_same_label(scene: Scene, a: Model, b: Model) -> bool:
