@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from leaklint.lineage.nodes import Constant, Lookup, Map, Node, Outer, Source, ancestry
+from leaklint.lineage.nodes import Constant, Lookup, Map, Node, Outer, Source, ancestry, plain
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
@@ -84,3 +84,10 @@ def value_sources(nodes: Iterable[Node]) -> Iterator[Source]:
 
 def op_of(node: Node) -> str:
     return node.op if isinstance(node, Map) else ""
+
+
+def without_negation(test: Node, wanted: bool = True) -> tuple[Node, bool]:
+    """Return the test under any number of `not`, and the outcome that is wanted of it."""
+    while op_of(test) == "not":
+        test, wanted = plain(test.inputs[0]), not wanted
+    return test, wanted

@@ -17,9 +17,11 @@ from leaklint.python.conversion import (
     only_node,
 )
 from leaklint.python.library import Spec
+from leaklint.python.selection import select
 from leaklint.python.values import (
     CONSTANTS,
     Counter,
+    Data,
     Entries,
     Estimator,
     Instance,
@@ -36,6 +38,20 @@ UNKNOWN = Spec("model", "estimator", options={"role": "unknown"})
 
 def role(step: Value) -> str:
     return str(step.spec.options["role"]) if isinstance(step, Estimator) else ""
+
+
+def is_columnar(estimator: Estimator) -> bool:
+    """Spark's stages are given a whole frame, and told which of its columns to read."""
+    return estimator.spec.name.startswith("pyspark")
+
+
+def input_columns(estimator: Estimator, data: Data, span: Span) -> Data:
+    settings = estimator.settings
+    if is_columnar(estimator):
+        names = settings.get("inputCols") or settings.get("inputCol") or settings.get("featuresCol")
+        return select(data, Items(listed(names or "features")), span)
+    names = settings.get("columns")
+    return select(data, Items(listed(names)), span) if names is not None else data
 
 
 def estimator_of(value: Value, span: Span) -> Estimator:

@@ -5,32 +5,31 @@ from typing import Any, cast
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.nodes import Map, Node, Statistic
 from leaklint.lineage.rows import (
-    Grouped,
     Reworked,
     Rows,
     Side,
     Split,
     Stacked,
-    is_grouped,
     lineage_of,
 )
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import beside, merged, settled, some_columns, unnamed
-from leaklint.python.computing import each_column, nearby
+from leaklint.python.computing import each_column
 from leaklint.python.conversion import (
-    data_in,
     listed,
-    only_node,
 )
 from leaklint.python.estimator_values import (
     UNKNOWN,
     estimator_of,
     final_step,
+    input_columns,
+    is_columnar,
     possible_settings,
     role,
     split_of,
 )
+from leaklint.python.learned_state import learn
 from leaklint.python.model_inputs import as_examples, formula_columns, table
 from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
@@ -48,21 +47,6 @@ from leaklint.python.values import (
     Unknown,
     Value,
 )
-
-FIXED_CATEGORIES = ("categories", "vocabulary", "mapping", "n_values", "classes")
-
-
-def _is_columnar(estimator: Estimator) -> bool:
-    return estimator.spec.name.startswith("pyspark")
-
-
-def _inputs(estimator: Estimator, data: Data, span: Span) -> Data:
-    settings = estimator.settings
-    if _is_columnar(estimator):
-        names = settings.get("inputCols") or settings.get("inputCol") or settings.get("featuresCol")
-        return select(data, Items(listed(names or "features")), span)
-    names = settings.get("columns")
-    return select(data, Items(listed(names)), span) if names is not None else data
 
 
 def _own(run: Run, step: Value, name: str, arguments: list[Value], span: Span) -> Data:
@@ -114,7 +98,7 @@ def fit_estimator(
         fit(run, steps[0][1], data, labels, span)
     elif kind in ("model", "learner", "unknown"):
         options = estimator.spec.options
-        if _is_columnar(estimator) and (kind == "model" or options.get("supervised")):
+        if is_columnar(estimator) and (kind == "model" or options.get("supervised")):
             labels = select(data, estimator.settings.get("labelCol", "label"), span)
         elif "label" in options:
             name = estimator.settings.get("label", options["label"])
@@ -123,9 +107,9 @@ def fit_estimator(
             data = drop(data, name, span) if is_dropped else data
         estimator.fitted_on = data
         if kind != "model":
-            _learn(run, estimator, data, labels, span)
+            learn(run, estimator, data, labels, span)
         if kind == "model" or (kind == "unknown" and labels is not None):
-            train(run, estimator, _inputs(estimator, data, span), labels, span)
+            train(run, estimator, input_columns(estimator, data, span), labels, span)
 
 
 def _through_layers(run: Run, network: Estimator, data: Data, span: Span) -> Data:
@@ -179,68 +163,6 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
     return estimator.model
 
 
-def _learns_from(estimator: Estimator, data: Data) -> Rows | None:
-    """Categories that are handed over were learned from the rows that gave them, if from any."""
-    settings = estimator.settings
-    fixed = next((settings[name] for name in FIXED_CATEGORIES if name in settings), None)
-    if fixed in (None, "auto"):
-        return None if settings.get("strategy") == "constant" else _rows_behind(data)
-    rows = next((each.rows for each in data_in(fixed) if each.rows), None)
-    return rows and _ungrouped(rows)
-
-
-def _ungrouped(rows: Rows) -> Rows:
-    *_, root = lineage_of(rows)
-    if isinstance(root, Stacked) and is_grouped(root):
-        return Stacked(span=root.span, parts=tuple(map(_ungrouped, root.parts)))
-    return root.parent if isinstance(root, Grouped) else rows
-
-
-def _rows_behind(data: Data) -> Rows:
-    """Fitting to a column's distinct values is fitting to the column."""
-    assert data.rows is not None
-    found = nearby(list(data.columns.values()), Statistic) if len(data.columns) == 1 else []
-    if not found or any(each.function not in ("unique", "set") for each in found):
-        return data.rows
-    if only_node(data) is found[0]:
-        return found[0].learned_from
-    return _ungrouped(data.rows) if isinstance(data.rows, Stacked) else data.rows
-
-
-def _keeps_all(count: Value, data: Data) -> bool:
-    are_single = all(getattr(node, "column", None) for node in data.columns.values())
-    return count == "all" or (are_single and count == len(data.columns))
-
-
-def _learn(run: Run, estimator: Estimator, data: Data, labels: Data | None, span: Span) -> None:
-    options = estimator.spec.options
-    estimator.learned, estimator.fitted_on = None, data
-    if data.rows is None or (rows := _learns_from(estimator, data)) is None:
-        return
-    is_off = any(estimator.settings.get(k) == v for k, v in options.get("unless", {}).items())
-    if options.get("drops") and _keeps_all(estimator.settings.get("k"), data):
-        return
-    supervised = bool(options.get("supervised")) and labels is not None and not is_off
-    if supervised and labels is not None:
-        run.graph.labels += settled(labels).values()
-    kind: Any = options.get("kind", "summary")
-    estimator.learned = Statistic(
-        span=span,
-        inputs=(merged(labels, span),) if supervised and labels else (),
-        function=estimator.spec.short_name,
-        learned_from=rows,
-        keys=(merged(_inputs(estimator, data, span), span),)
-        if supervised and kind != "selection"
-        else (),
-        kind=kind,
-        supervised=supervised,
-        negligible=bool(options.get("negligible")),
-        scales=bool(options.get("scales")),
-        made_at=estimator.span,
-    )
-    run.journal.fitted.append(estimator.learned)
-
-
 def _taken(data: Data, columns: Value, span: Span) -> Data:
     if columns is None:
         return data
@@ -280,7 +202,7 @@ def transform(run: Run, step: Value, data: Data, span: Span) -> Data:
             if inner != "drop"
         ]
         return _side_by_side(estimator, data, parts, span)
-    if _is_columnar(estimator) or (estimator.loaded and data.library == "spark"):
+    if is_columnar(estimator) or (estimator.loaded and data.library == "spark"):
         return _with_output(run, estimator, data, span)
     if isinstance(function := estimator.settings.get("func"), Function | Method | Partial):
         at = span if isinstance(function, Function) else estimator.span  # the line to change
@@ -292,7 +214,7 @@ def transform(run: Run, step: Value, data: Data, span: Span) -> Data:
         estimator.learned = importances(ranker, span)
     if estimator.settings.get("columns") is not None and estimator.learned is not None:
         result = data.like()
-        changed = _applied(_inputs(estimator, data, span), estimator.learned, {}, span)
+        changed = _applied(input_columns(estimator, data, span), estimator.learned, {}, span)
         assign(result, Items(listed(estimator.settings["columns"])), changed, span)
         return result
     return _applied(data, estimator.learned, estimator.spec.options, span)
@@ -324,12 +246,12 @@ def _with_output(run: Run, estimator: Estimator, data: Data, span: Span) -> Data
             assign(result, settings.get("labelCol", "label"), labels, span)
         return result
     if role(estimator) == "model" or estimator.loaded:
-        inputs = data if estimator.loaded else _inputs(estimator, data, span)
+        inputs = data if estimator.loaded else input_columns(estimator, data, span)
         output = predict_with(run, estimator, inputs, span)
         assign(result, settings.get("predictionCol", "prediction"), output, span)
         return result
     output = _applied(
-        _inputs(estimator, data, span), estimator.learned, estimator.spec.options, span
+        input_columns(estimator, data, span), estimator.learned, estimator.spec.options, span
     )
     names = settings.get("outputCols") or settings.get("outputCol") or "features"
     assign(result, names, output, span)
@@ -353,11 +275,11 @@ def fit_transform(run: Run, step: Value, data: Data, labels: Data | None, span: 
             if inner != "drop"
         ]
         return _side_by_side(estimator, data, parts, span)
-    if _is_columnar(estimator) and estimator.learned is not None:
+    if is_columnar(estimator) and estimator.learned is not None:
         return transform(run, estimator, data, span)  # a fitted Spark stage is only applied
     if role(estimator) == "unknown":
         estimator.loaded = False
-        _learn(run, estimator, data, labels, span)
+        learn(run, estimator, data, labels, span)
         return transform(run, estimator, data, span)
     if estimator.spec.options.get("cross_fits") and labels is not None and data.rows is not None:
         result = cross_fitted(run, estimator, data, labels, span)
@@ -372,7 +294,7 @@ def cross_fitted(run: Run, estimator: Estimator, data: Data, labels: Data, span:
     kind: Any = "random" if estimator.spec.options.get("cross_fits") == "folds" else "unknown"
     folds = Split(span=span, kind=kind, folds=True)
     inner = Estimator(estimator.spec, span, estimator.settings)
-    _learn(run, inner, on(data, side(data.rows, folds, 0)), labels, span)
+    learn(run, inner, on(data, side(data.rows, folds, 0)), labels, span)
     run.journal.fitted = [each for each in run.journal.fitted if each is not inner.learned]
     held = side(data.rows, folds, 1)
     result = transform(run, inner, data, span)
@@ -394,7 +316,7 @@ def predict(run: Run, step: Value, data: Data, span: Span, name: str = "predict"
         return _own(run, step, name, [data], span)
     estimator = estimator_of(step, span)
     if role(estimator) in ("pipeline", "search") and estimator.steps:
-        if _is_columnar(estimator):
+        if is_columnar(estimator):
             return transform(run, estimator, data, span)
         for _, inner, _ in estimator.steps[:-1]:
             data = data if role(inner) == "sampler" else transform(run, inner, data, span)
@@ -403,7 +325,7 @@ def predict(run: Run, step: Value, data: Data, span: Span, name: str = "predict"
         return predict(run, wrapped, transform(run, estimator, data, span), span, name)
     if role(estimator) == "learner":
         return _applied(data, estimator.learned, {"mixes": True}, span)
-    if _is_columnar(estimator):
+    if is_columnar(estimator):
         return transform(run, estimator, data, span)
     return predict_with(run, estimator, data, span)
 
@@ -471,7 +393,7 @@ def cross_predict(
         align(data, labels)
     split = split_of(cv, span)
     split.within = group_names(data)
-    if _is_columnar(estimator_of(step, span)):
+    if is_columnar(estimator_of(step, span)):
         split.kind = "random"
 
     given = _given_sides(cv)

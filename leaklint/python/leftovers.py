@@ -1,5 +1,6 @@
 """Turns what a run left behind into sinks, for code whose model is out of sight."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from leaklint import sql
@@ -180,6 +181,7 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
         if data.rows is not None and data.columns and is_features:
             sides[_role(name, data.rows)].append((name, data, span))
     seen = set()
+    later = _turns_after(sides["train"]) | _turns_after(sides["test"])
     for name, train, span in sides["train"]:
         assert train.rows is not None
         apart = [
@@ -193,8 +195,7 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
         model = Model(span=span, name=name, rows=train.rows, features=settled(train), implied=True)
         graph.models.append(model)
         alike = [each for each in apart if without_role(each[0]) == without_role(name)]
-        turn = _turns_after((name, train, span), sides["train"])
-        alike = [each for each in alike if _turns_after(each, sides["test"]) == turn] or alike
+        alike = [each for each in alike if later[each] == later[name, train, span]] or alike
         for _, test, place in alike or apart[:1]:
             features = settled(test) if alike else {}
             graph.predictions.append(
@@ -202,11 +203,14 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
             )
 
 
-def _turns_after(table: Named, tables: list[Named]) -> int:
+def _turns_after(tables: list[Named]) -> dict[Named, int]:
     """A loop hands on one pair of sides after another, under the same names."""
-    name, data, span = table
-    namesakes = [other for called, other, at in tables if (called, at) == (name, span)]
-    return namesakes[::-1].index(data)
+    counts: Counter[tuple[str, Span]] = Counter()
+    turns: dict[Named, int] = {}
+    for name, data, span in reversed(tables):
+        turns.setdefault((name, data, span), counts[name, span])
+        counts[name, span] += 1
+    return turns
 
 
 def _applied_steps(features: Iterable[Node]) -> list[Statistic]:

@@ -146,8 +146,8 @@ def _is_read_in(node: Node, name: str) -> bool:
     return isinstance(node, Source) and node.column == name
 
 
-def _is_joined_from(node: Node, rows: Rows | None) -> bool:
-    return isinstance(node, Lookup) and node.join.right is rows
+def _joined_from(data: Data, rows: Rows | None) -> dict[str, Node]:
+    return {k: n for k, n in data.columns.items() if isinstance(n, Lookup) and n.join.right is rows}
 
 
 def _holds_dummies(data: Data) -> bool:
@@ -185,8 +185,9 @@ def select(data: Data, key: Value, span: Span) -> Data:
         if isinstance(item, AnyColumn):
             excluded = item.excluded | item.compared
             is_foreign = item.of and data.rows and disjoint(item.of.pieces, data.rows.pieces)
-            brought = {k: n for k, n in data.columns.items() if _is_joined_from(n, item.of)}
-            for name, node in ((is_foreign and brought) or data.columns).items():
+            for name, node in (
+                (is_foreign and _joined_from(data, item.of)) or data.columns
+            ).items():
                 is_joined_later = item.of and not is_foreign and isinstance(node, Lookup)
                 is_among = name not in excluded and _is_read_in(node, name) and not is_joined_later
                 if not is_named(name) or is_among:
@@ -236,10 +237,11 @@ def drop(data: Data, key: Value, span: Span) -> Data:
                 piece.table.dropped.add(str(name))
             if kept.columns.pop(name, None) is None and is_symbolic(name):
                 kept = some_columns(kept)
-            kept.columns = {k: n for k, n in kept.columns.items() if not is_second_of(name, k)}
             # It may be one of the columns that were given an affix, or taken by position.
-            kept.columns |= {
-                k: doubted(n) for k, n in kept.columns.items() if "{column}" in k or k[:1] == "["
+            kept.columns = {
+                k: doubted(n) if "{column}" in k or k[:1] == "[" else n
+                for k, n in kept.columns.items()
+                if not is_second_of(name, k)
             }
     if isinstance(key, Items) and key.open:
         kept = some_columns(kept)

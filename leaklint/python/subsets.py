@@ -17,7 +17,7 @@ from leaklint.lineage.nodes import (
     ancestry,
     plain,
 )
-from leaklint.lineage.predicates import is_op, op_of
+from leaklint.lineage.predicates import is_op, op_of, without_negation
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,
@@ -171,9 +171,7 @@ def negated(node: Node) -> Node:
 def where(rows: Rows, mask: Data, span: Span, finds_gaps: bool = False) -> Rows:
     """Return the rows for which a mask holds. Gaps to be filled may be in any part of a stack."""
     predicate = plain(merged(mask, span))
-    wanted, test = True, predicate
-    while op_of(test) == "not":
-        wanted, test = not wanted, plain(test.inputs[0])
+    test, wanted = without_negation(predicate)
     if op_of(test) in ("<", "<=", ">", ">=") and op_of(draw := plain(test.inputs[0])) == "random":
         key = ("draw", draw)
         holder = mask.rows or rows

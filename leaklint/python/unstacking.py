@@ -11,7 +11,7 @@ from leaklint.lineage.nodes import (
     Statistic,
     plain,
 )
-from leaklint.lineage.predicates import columns_in, op_of
+from leaklint.lineage.predicates import columns_in, op_of, without_negation
 from leaklint.lineage.rows import (
     Filtered,
     Rows,
@@ -76,8 +76,7 @@ def flagged_parts(rows: Rows, test: Node, wanted: bool) -> Rows | None:
 
 def _gap_test(test: Node, wanted: bool = True) -> tuple[frozenset[str], bool] | None:
     """The column that a test looks for gaps in, and whether it keeps them."""
-    while op_of(test) == "not":
-        test, wanted = plain(test.inputs[0]), not wanted
+    test, wanted = without_negation(test, wanted)
     is_test = op_of(test) in ("isnull", "notnull")
     return (columns_in(test), wanted == (op_of(test) == "isnull")) if is_test else None
 

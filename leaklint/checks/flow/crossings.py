@@ -146,13 +146,14 @@ def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
     feature = use.features.get(visit.feature)
     if statistic.made_at or outer.made_at or outer.keys or feature is None:
         return False
-    for node in ancestry([feature], stop=lambda each: isinstance(each, Statistic)):
-        is_leaf = not node.inputs and not isinstance(node, Statistic)
-        if is_leaf and node.rows is not None:
-            return False
     # It may stand in for a column's own values, by that column's name or by its position.
-    is_fill = visit.feature in columns_in(outer) or visit.feature.startswith(UNNAMED)
-    return not is_fill and covers(outer.learned_from.pieces, statistic.learned_from.pieces)
+    if visit.feature.startswith(UNNAMED) or visit.feature in columns_in(outer):
+        return False
+    steps = ancestry([feature], stop=lambda each: isinstance(each, Statistic))
+    leaves = (node for node in steps if not node.inputs and not isinstance(node, Statistic))
+    return covers(outer.learned_from.pieces, statistic.learned_from.pieces) and all(
+        node.rows is None for node in leaves
+    )
 
 
 def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:

@@ -23,13 +23,13 @@ def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
     for at, (prediction, _) in enumerate(graph.scores):
         if not prediction.internal and prediction.model.settings:
             turns[prediction.model.span, prediction.model.name, prediction.rows].append(at)
-    sweeps = [places for places in turns.values() if _tried(_scored(graph, places))]
-    swept = {each.model for places in sweeps for each in _scored(graph, places)}
-    for places in sweeps:
-        candidates = _scored(graph, places)
+    loops = ((places, _scored(graph, places)) for places in turns.values())
+    sweeps = [(places, each, tried) for places, each in loops if (tried := _tried(each))]
+    swept = {each.model for _, candidates, _ in sweeps for each in candidates}
+    for places, candidates, tried in sweeps:
         if not decided.isdisjoint(candidates):
             continue
-        tried, first = _tried(candidates), candidates[0]
+        first = candidates[0]
         fresh = _fitted_after(graph, candidates[-1].model) - swept
         for later, span in graph.scores[places[-1] + 1 :]:
             is_alike = later.model.name == first.model.name and later.rows is first.rows

@@ -12,7 +12,14 @@ from leaklint.python.behaviours.training import forecast
 from leaklint.python.columns import beside, merged
 from leaklint.python.conversion import as_data, as_name, data_in, known, listed, only_node, scalar
 from leaklint.python.decisions import decide, restore_best
-from leaklint.python.estimator_values import GRID, estimator_of, final_step, role, split_of
+from leaklint.python.estimator_values import (
+    GRID,
+    estimator_of,
+    final_step,
+    is_columnar,
+    role,
+    split_of,
+)
 from leaklint.python.model_inputs import table
 from leaklint.python.operators import copied
 from leaklint.python.selection import any_column
@@ -100,7 +107,7 @@ def fit(call: Call) -> Value:
     if call.get("X") is None:
         return receiver
     fitted = estimator_of(receiver, span)
-    if fitted.spec.name.startswith("pyspark"):
+    if is_columnar(fitted):
         # Spark returns a new object and leaves this one unfitted.
         receiver = fitted = estimator_of(copied(fitted), span)
     scoring.note_use(run, [call.keywords.get("epochs")])
@@ -346,7 +353,7 @@ def training_output(call: Call) -> Value:
 def training_summary(call: Call) -> Value:
     """Spark's scores on the rows that were fitted."""
     step = estimator_of(call.arguments[0], call.span)
-    if step.fitted_on is None or not step.spec.name.startswith("pyspark"):
+    if step.fitted_on is None or not is_columnar(step):
         return Method(step, call.spec.short_name)
     return scoring.score(call.run, [training_output(call)], call.span)
 

@@ -87,7 +87,7 @@ def _is_namesake(run: Run, path: Value) -> bool:
         isinstance(key, tuple) and (_folder(key[0]), file_name(key[0])) == (folder, name)
         for key in run.tables
     )
-    return is_read and f"{folder}//{name}" not in run.files
+    return is_read and _with_folder(path, name or "") not in run.files
 
 
 def stored_at(run: Run, path: Value) -> Value:
@@ -142,9 +142,8 @@ def read(call: Call) -> Value:
         return each_column(path, "read", call.span, opaque=True)  # a file for each row
     if isinstance(bundle := stored_at(call.run, call.get("path")), Entries | Items):
         return copied(bundle)
-    if call.spec.name == "numpy.load" and (file := file_name(call.get("path")) or "").endswith(
-        ".npz"
-    ):
+    file = file_name(call.get("path")) or ""
+    if call.flag("archives") and file.endswith(call.option("archives")):
         return Unknown(file, call.span, "loaded")
     data, span = _table(call, call.get("path")), call.span
     if call.run.loops and data.rows is not None and data.rows.span == span:
