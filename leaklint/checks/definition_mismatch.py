@@ -59,7 +59,8 @@ def mismatches(sets: Sequence[FeatureSet]) -> Iterator[Finding]:
         kept = [
             each for each in related if each.is_saved or not (has_saved and each.is_model_input)
         ]
-        yield from _unsupplied(features, kept, served)
+        own = [each for each in offline if each.span == features.fit]
+        yield from _unsupplied(features, own or kept, served)
 
 
 def _is_lone_input(features: FeatureSet) -> bool:

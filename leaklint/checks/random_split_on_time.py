@@ -8,7 +8,7 @@ from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
 from leaklint.checks.flow.panels import last_sort, leading_entity
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
-from leaklint.checks.flow.walk import Visit, compares_rows
+from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.nodes import (
@@ -21,7 +21,7 @@ from leaklint.lineage.nodes import (
     ancestry,
     plain,
 )
-from leaklint.lineage.predicates import columns_in, is_op
+from leaklint.lineage.predicates import columns_in, compares_rows, is_op
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,

@@ -12,7 +12,7 @@ from leaklint.lineage.graph import Model, Stored
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Lookup, Map, Node, Source, plain
 from leaklint.lineage.predicates import is_op, op_of
-from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped
+from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped, is_written_out
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -146,7 +146,7 @@ def _is_sure(visit: Visit, label: Label, model: Model | None) -> bool:
     is_number = (model and model.regression) or visit.passes("/", "*", "-")
     if "unknown" in certainties or ("numeric" in certainties and not is_number):
         return False
-    if node.rows is not None and all(p.table.origin == "literal" for p in node.rows.pieces):
+    if node.rows is not None and is_written_out(node.rows):
         return False  # labels that are made up from made-up features
     if not isinstance(node, Source):
         is_vague = any(not _is_named(each) for each in label.sources)

@@ -6,7 +6,7 @@ from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, is_held_b
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import Model, Prediction
 from leaklint.lineage.names import role_of
-from leaklint.lineage.nodes import Source
+from leaklint.lineage.nodes import Source, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
@@ -53,7 +53,9 @@ def check(scene: Scene) -> Iterator[Finding]:
             yield found
         elif _is_only_score(scene, prediction, model.rows, scored):
             # One missing split is one cause, however many models are compared without it.
-            yield _only_score(scene, model.rows, span, trace, "error" if is_first else "note")
+            metric = prediction.scored_at or span  # and not a residual that came before it
+            trace = (trace[0], Step(metric, "scored here"))
+            yield _only_score(scene, model.rows, metric, trace, "error" if is_first else "note")
             is_first = False
     if is_first:
         yield from _watches_own_rows(scene)
@@ -237,7 +239,8 @@ def _columns_read(use: Use) -> set[str | None]:
 
 def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: Rows) -> bool:
     model = prediction.model
-    if is_resampled(trained) or model.implied or model.name.lower() in DESCRIPTIVE:
+    is_added_to = is_resampled(trained) and not _scores_originals(trained, scored)
+    if is_added_to or model.implied or model.name.lower() in DESCRIPTIVE:
         return False
     if not _is_in_sample(scene, prediction, trained, scored):
         return False
@@ -252,6 +255,11 @@ def _is_only_score(scene: Scene, prediction: Prediction, trained: Rows, scored: 
         for each in scene.graph.predictions
         if not each.is_unread and not _is_outshone(each, prediction)
     )
+
+
+def _scores_originals(trained: Rows, scored: Rows) -> bool:
+    """A sampler keeps the rows that it is given, unlike a bootstrap."""
+    return isinstance(trained, Reworked) and trained.by_sampler and trained.parent is scored
 
 
 def _is_outshone(watched: Prediction, shown: Prediction) -> bool:
@@ -270,6 +278,9 @@ def _stands_for(prediction: Prediction, model: Model, trained: Rows) -> bool:
         return False
     if other.name == model.name:
         return True
+    inputs = (each for each in ancestry(model.features.values()) if isinstance(each, Prediction))
+    if any(each.model is other for each in inputs):
+        return False  # a blender is not scored by the models that it blends
     # Beside a test set that is never scored, another model's folds say nothing of this one.
     is_split = any(isinstance(step, Side) and not step.split.folds for step in lineage_of(trained))
     # Nor do they of a model of another class.

@@ -14,6 +14,7 @@ from leaklint.lineage.rows import (
     Filtered,
     Grouped,
     Rows,
+    Side,
     are_unrelated,
     covers,
     disjoint,
@@ -21,6 +22,7 @@ from leaklint.lineage.rows import (
     is_resampled,
     lineage_of,
     overlap,
+    restrictions,
     tables_behind,
 )
 from leaklint.lineage.span import Span
@@ -71,6 +73,8 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
         return None  # the easiest of several data sets
     separate = _separate(scene, rows, held[0].model)
     others = [each for each in separate if not (each.testing and each.testing.sink in rivals)]
+    if decision.what == STOPPING:
+        others = [each for each in others if _may_vouch_for(each, held[0].model)]
     scored = (each for each in others if each.is_scored and not _stops_too(each, rows))
     if any(not _is_validation(scene, each, rows, decision) for each in scored):
         return None
@@ -86,6 +90,16 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
         len({each.model.name for each in held}) > 1,
         any(role_of(each.held.name) == "test" for each in unscored),
     )
+
+
+def _may_vouch_for(other: Holdout, stopped: Model) -> bool:
+    """The clean score of another kind of model says nothing of one that stopped early."""
+    model = other.training.model
+    if model is None or model.name == stopped.name:
+        return True
+    inputs = (each for each in ancestry(model.features.values()) if isinstance(each, Prediction))
+    are_classes = all(name[:1].isupper() for name in (model.name, stopped.name))
+    return not are_classes or any(each.model is stopped for each in inputs)
 
 
 def _is_only_named(choice: _Choice) -> bool:
@@ -319,12 +333,28 @@ def _searches(scene: Scene) -> Iterator[Finding]:
             if (
                 search
                 and folds
-                and covers(folds.parent.pieces, prediction.rows.pieces)
+                and _has_seen(folds.parent, prediction)
                 and not is_resampled(prediction.rows)
                 and not scene.has_clean_score(folds.parent)
             ):
                 severity: Severity = "warning" if is_fold else "error"
                 yield _finding(scene, search.span, SETTINGS, prediction.rows, span, severity)
+
+
+def _has_seen(searched: Rows, scored: Prediction) -> bool:
+    """The winner may be scored after another draw, which holds some of the searched rows."""
+    assert scored.rows is not None
+    if covers(searched.pieces, scored.rows.pieces):
+        return True
+    side = held_side(scored.rows)
+    draws = [step for piece in searched.pieces for step in restrictions(piece)]
+    is_redrawn = (
+        side is not None
+        and not side.split.folds
+        and side.split.kind == "random"
+        and all(isinstance(step, Side) and step.split.kind == "random" for step in draws)
+    )
+    return is_redrawn and scored.model.is_tuned and overlap(searched.pieces, scored.rows.pieces)
 
 
 def _searches_by_fit(scene: Scene) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import Window, ancestry
 from leaklint.lineage.predicates import columns_in, first_operand, is_op
-from leaklint.lineage.rows import Grouped, tables_behind
+from leaklint.lineage.rows import Grouped, is_relative_to_turn, tables_behind
 
 NOT_SUMMARIES = ("shift", "bucket", *FILLS, *COUNTS)
 
@@ -32,6 +32,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         if not summaries or reading.visit.spares_own_row or isinstance(use.sink, Prediction):
             continue
         window = summaries[-1]
+        if window.rows is not None and is_relative_to_turn(window.rows):
+            continue  # its last row is an earlier one than the loop's
         is_slid = window.function == "sequence"
         last = _last_before_fills(reading)
         if last != 0 and not (last > 0 and is_slid and reading.subject != "other"):

@@ -92,6 +92,7 @@ class FeatureSet:
     is_complete: bool = False  # it has no columns whose names are unknown
     is_guessed: bool = False  # its side rests on a weak hint
     is_saved: bool = False  # its model is stored, for other code to load
+    fit: Span | None = None  # where the model that serves it is seen to be trained
 
 
 def _is_looser(inner: str, outer: str) -> bool:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from leaklint.lineage.nodes import Constant, Lookup, Map, Node, Outer, Source, ancestry, plain
 
+MOST_CONDITION_NODES = 200
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -91,3 +93,18 @@ def without_negation(test: Node, wanted: bool = True) -> tuple[Node, bool]:
     while op_of(test) == "not":
         test, wanted = plain(test.inputs[0]), not wanted
     return test, wanted
+
+
+def compares_rows(condition: Node | None) -> bool:
+    """Whether a condition sets one row's value against another's, as `b.time < a.time` does."""
+    return condition is not None and any(
+        is_op(node, "<", "<=", ">", ">=", "!=") and all(map(_is_per_row, node.inputs))
+        for node in islice(ancestry([condition]), MOST_CONDITION_NODES)
+    )
+
+
+def _is_per_row(node: Node) -> bool:
+    node = origin(node)
+    return isinstance(node, Source) or (
+        isinstance(node, Map) and any(map(_is_per_row, node.inputs[:2]))
+    )

@@ -116,6 +116,8 @@ class Filtered(Subset):
 
     predicate: Node
     basis: frozenset[str] = frozenset()
+    is_relative: bool = False  # each turn of a loop over rows picks those before or after its own
+    drops_few: bool = False  # it leaves out only the rows that meet several conditions at once
     by_time: bool = False  # the code shows that it tests a time, whatever the column's name
     ends: tuple[object, object] | None = None  # of a slice, in a form that can be compared
 
@@ -196,11 +198,12 @@ def _perhaps_apart(a: Piece, b: Piece) -> bool:
     # The early rows can be picked by position in one place and by date in another.
     if any(map(is_ordered_cut, ours)) and any(map(is_ordered_cut, theirs)):
         return True
-    tested = [step.basis for step in ours if isinstance(step, Filtered)]
-    return any(
-        isinstance(step, Filtered) and any(step.basis & basis for basis in tested)
-        for step in theirs
-    )
+    return not _tested(ours).isdisjoint(_tested(theirs))
+
+
+def _tested(steps: frozenset[Rows]) -> set[str]:
+    filters = (step for step in steps if isinstance(step, Filtered) and not step.drops_few)
+    return {name for step in filters for name in step.basis}
 
 
 def is_ordered_cut(step: Rows) -> bool:
@@ -301,6 +304,10 @@ def is_shuffled(rows: Rows) -> bool:
     return False
 
 
+def is_relative_to_turn(rows: Rows) -> bool:
+    return any(isinstance(step, Filtered) and step.is_relative for step in lineage_of(rows))
+
+
 def is_resampled(rows: Rows) -> bool:
     return any(getattr(step, "how", "") == "oversampled" for step in steps_of(rows.pieces))
 
@@ -334,6 +341,10 @@ def half_of(rows: Rows) -> tuple[int, Rows] | None:
 def is_from_storage(rows: Rows) -> bool:
     """Whether they were read from files or tables, so that nothing was done to them unseen."""
     return all(table.origin in ("file", "table") for table in tables_behind(rows))
+
+
+def is_written_out(rows: Rows) -> bool:
+    return all(piece.table.origin == "literal" for piece in rows.pieces)
 
 
 def is_from_request(rows: Rows | None) -> bool:

@@ -249,6 +249,11 @@ def is_key(column: str) -> bool:
     return bool(parts) and (parts[-1] in _KEY or parts[0] == "id")
 
 
+def may_be_key(column: str) -> bool:
+    """Also where the words run together, as in `idfamily` or `familyid`."""
+    return is_key(column) or column.lower().startswith("id") or column.lower().endswith("id")
+
+
 def names_row_of(column: str, table: str) -> bool:
     """Whether this looks like the table's own key, as `product_id` is for `dim_products`."""
     stem = [singular(part) for part in words(column) if part not in _KEY]

@@ -33,7 +33,7 @@ from leaklint.python.learned_state import learn
 from leaklint.python.model_inputs import as_examples, formula_columns, table
 from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
-from leaklint.python.selection import assign, chosen_with, drop, select
+from leaklint.python.selection import assign, choice_behind, chosen_with, drop, select
 from leaklint.python.state import Run
 from leaklint.python.subsets import align, group_names, on, only_for, portion, reworked, side
 from leaklint.python.values import (
@@ -167,11 +167,9 @@ def _taken(data: Data, columns: Value, span: Span) -> Data:
     if columns is None:
         return data
     is_named = all(isinstance(each, str | Unknown) for each in listed(columns))
-    return (
-        select(data, Items(listed(columns), open=getattr(columns, "open", False)), span)
-        if is_named
-        else some_columns(data)
-    )
+    if is_named:
+        return select(data, Items(listed(columns), open=getattr(columns, "open", False)), span)
+    return chosen_with(some_columns(data), [choice_behind(columns, span)], span)
 
 
 def _side_by_side(estimator: Estimator, data: Data, parts: list[Data], span: Span) -> Data:

@@ -16,6 +16,7 @@ from leaklint.lineage.rows import (
     half_of,
     is_grouped,
     is_shuffled,
+    is_written_out,
     overlap,
     steps_of,
     tables_behind,
@@ -235,13 +236,13 @@ def _note_unsaved_steps(run: Run) -> None:
         if estimator.model is not None:
             estimator.model.saved_at = span
     safe = {estimator.learned for estimator, _, _ in saved} | journal.inspected
-    lost = set(journal.fitted) - safe
+    lost = {step for step in journal.fitted if not is_written_out(step.learned_from)} - safe
     refits = {each.span: each.learned for each, _, _ in saved}
     for estimator, name, span in saved if lost else ():
         model = estimator.model
         if model is None or model.rows is None:
             continue
-        if all(p.table.origin == "literal" for p in model.rows.pieces):
+        if is_written_out(model.rows):
             continue
         users = run.workspace.mentioning(name.partition(".")[0]) if name.isascii() else ()
         readers = {user for user in users if _loads(run, user, name)}

@@ -22,9 +22,10 @@ from leaklint.python.conversion import (
     listed,
     map_data,
     only_node,
+    scalar,
 )
 from leaklint.python.decisions import note_printed
-from leaklint.python.selection import unsure, without_names
+from leaklint.python.selection import choice_behind, unsure, without_names
 from leaklint.python.stacking import stack
 from leaklint.python.state import MISSING, Run
 from leaklint.python.strings import Written, interpolate, joined
@@ -191,7 +192,9 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         return same == (op == "==")
     if op in ("+", "|") and _is_listing(left) and _is_listing(right):
         return stack([as_data(left, span), as_data(right, span)], span)
-    if op == "+" and _is_list_of_rows(left) and _is_list_of_rows(right):
+    if op == "+" and (
+        _are_both_files(left, right) or (_is_list_of_rows(left) and _is_list_of_rows(right))
+    ):
         both = stack([as_data(left, span), as_data(right, span)], span)
         both.library = "records"
         return both
@@ -251,6 +254,20 @@ def _is_listing(value: Value) -> bool:
     return is_distinct and isinstance(value, Data) and not value.one_row and is_grouped(value.rows)
 
 
+def _are_both_files(*sides: Value) -> bool:
+    """A training file and a test file cannot be added up, so they are lists that `+` joins."""
+    tables = [
+        getattr(each, "rows", None) for each in sides if getattr(each, "shape", "") == "frame"
+    ]
+    is_as_read = all(
+        not node.inputs
+        for each in sides
+        for data in data_in(each)
+        for node in data.columns.values()
+    )
+    return is_as_read and {getattr(each, "role", None) for each in tables} == {"train", "test"}
+
+
 def _is_padding(value: Value) -> bool:
     return isinstance(value, Items) and bool(value.items) and not any(data_in(value))
 
@@ -283,6 +300,15 @@ def _is_field_test(left: Value, right: Value) -> bool:
     return isinstance(left, str) and getattr(known(right), "shape", "") != "column"
 
 
+def _choice_of(names: Value, span: Span) -> Node | None:
+    """What picked a list of column names, if a ranking did."""
+    return (
+        next(filter(None, (choice_behind(each, span) for each in listed(names))), None)
+        if not getattr(names, "rows", None)
+        else None
+    )
+
+
 def _test(op: str, left: Value, right: Value, span: Span) -> Value:
     left = field_of(left)
     if op.startswith("is"):
@@ -294,6 +320,8 @@ def _test(op: str, left: Value, right: Value, span: Span) -> Value:
     else:
         right = next(data_in(right, 0), right) if getattr(right, "by_key", False) else right
         answer = _contains(right, left)
+        if isinstance(left, str) and answer is None and (choice := _choice_of(right, span)):
+            return scalar(choice)
         if (
             isinstance(left, Data)
             and isinstance(right, Data)

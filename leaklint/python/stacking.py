@@ -21,7 +21,9 @@ from leaklint.lineage.rows import (
     Side,
     Stacked,
     covers,
+    is_grouped,
     is_resampled,
+    is_written_out,
     steps_of,
 )
 from leaklint.lineage.span import Span
@@ -42,6 +44,10 @@ MOST_STEPS = 200
 def stack(parts: Sequence[Data], span: Span) -> Data:
     """Put frames one under another."""
     parts = [part for part in parts if part.rows is not None and part.columns] or parts[:1]
+    if is_grouped(parts[0].rows):  # rows that are typed in only add keys to a summary
+        parts = [
+            part for part in parts if part.rows is None or not is_written_out(part.rows)
+        ] or parts
     if len(parts) == 1:
         return parts[0].like()
     all_rows = [part.rows for part in parts if part.rows is not None]

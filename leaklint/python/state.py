@@ -78,6 +78,7 @@ class Journal:
     written: list[tuple[str, Data, Span]] = field(default_factory=list)
     saved: list[tuple[Value, str, Span]] = field(default_factory=list)
     saved_in_loops: set[Span] = field(default_factory=set)
+    saved_by_score: list[str] = field(default_factory=list)  # files written where a score says so
     fitted: list[Statistic] = field(default_factory=list)
     returned: list[tuple[Function, Value]] = field(default_factory=list)  # to nobody in sight
     lasting: set[str] = field(default_factory=set)  # parameters and attributes, by name

@@ -17,7 +17,7 @@ from leaklint.lineage.nodes import (
     ancestry,
     plain,
 )
-from leaklint.lineage.predicates import is_op, op_of, without_negation
+from leaklint.lineage.predicates import conjuncts, first_operand, is_op, op_of, without_negation
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,
@@ -30,6 +30,7 @@ from leaklint.lineage.rows import (
     covers,
     disjoint,
     is_grouped,
+    is_relative_to_turn,
     lineage_of,
 )
 from leaklint.lineage.span import Span
@@ -38,7 +39,7 @@ from leaklint.python.columns import (
     merged,
     some_columns,
 )
-from leaklint.python.computing import each_column, window
+from leaklint.python.computing import aggregate, each_column, window
 from leaklint.python.conversion import as_node, only_node, windows_of
 from leaklint.python.unstacking import (
     flagged_parts,
@@ -147,6 +148,16 @@ def _tests_time(rows: Rows, predicate: Node, basis: frozenset[str]) -> bool:
     )
 
 
+def _is_relative(predicate: Node) -> bool:
+    """`rows.day < row.day` sets a column against its own value in a loop's current row."""
+    tests = (each for each in conjuncts(predicate) if is_op(each, "<", "<=", ">", ">="))
+    sides = ([first_operand(side) for side in test.inputs] for test in tests)
+    return any(
+        isinstance(a, Source) and a is b
+        for a, b in (each[:1] + each[-1:] for each in sides if len(each) == 2)
+    )
+
+
 def filtered(rows: Rows, predicate: Node, span: Span) -> Filtered:
     key = ("filtered", form(predicate))
     if key not in rows.derived:
@@ -157,6 +168,8 @@ def filtered(rows: Rows, predicate: Node, span: Span) -> Filtered:
             predicate=predicate,
             basis=basis,
             by_time=_tests_time(rows, predicate, basis),
+            is_relative=_is_relative(predicate),
+            drops_few=is_op(predicate, "not") and is_op(plain(predicate.inputs[0]), "and"),
         )
     found: Filtered = rows.derived[key]
     return found
@@ -348,6 +361,8 @@ def row_at(data: Data, position: Value, span: Span) -> Data:
     if data.context and (reach := data.context.reach) and isinstance(position, int):
         at = reach.last + position + 1 if position < 0 else reach.first + position
         return window(data, "nth", reach._replace(first=at, last=at), data.context.span or span)
+    if is_relative_to_turn(data.rows):
+        return aggregate(data, "nth", span)  # one of the earlier rows is not the current one
     row = on(data, unknown_rows(data.rows, as_node(position, span), span))
     row.one_row = True
     if isinstance(position, int) and position < 0 and data.shape == "column":

@@ -9,13 +9,20 @@ from itertools import chain, islice, pairwise
 from typing import Literal
 
 from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, once
-from leaklint.checks.flow.walk import Visit, compares_rows, walk
+from leaklint.checks.flow.walk import Visit, walk
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED, Model, Prediction
 from leaklint.lineage.names import names_a_label, role_of
 from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry, plain
-from leaklint.lineage.predicates import COMPARISONS, columns_in, is_op, is_word, value_sources
+from leaklint.lineage.predicates import (
+    COMPARISONS,
+    columns_in,
+    compares_rows,
+    is_op,
+    is_word,
+    value_sources,
+)
 from leaklint.lineage.rows import (
     Filtered,
     Grouped,
@@ -32,6 +39,7 @@ from leaklint.lineage.rows import (
     half_of,
     is_grouped,
     is_ordered_cut,
+    is_written_out,
     lineage_of,
     overlap,
     same_table,
@@ -414,6 +422,15 @@ def _prepares_lookup_table(statistic: Statistic, training: Use) -> bool:
     )
 
 
+def _sums_up_members(statistic: Statistic, holdout: Holdout) -> bool:
+    """A flag picks one row to stand for each household, and the others only describe it."""
+    shared = set(steps_of(holdout.trained.pieces)).intersection(steps_of(holdout.held.pieces))
+    picks = shared.difference(steps_of(statistic.learned_from.pieces))
+    tests = (plain(step.predicate) for step in picks if isinstance(step, Filtered))
+    is_flagged = any(is_op(t, "==") and getattr(t.inputs[-1], "value", 0) == 1 for t in tests)
+    return is_flagged and any(map(vocabulary.may_be_key, key_names(statistic)))
+
+
 def _is_slight(
     scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
 ) -> bool:
@@ -439,6 +456,8 @@ def _is_slight(
     keys = key_names(statistic)
     if any(map(vocabulary.is_document_key, keys)):
         return True
+    if _sums_up_members(statistic, holdout):
+        return True
     if statistic.function == "first" and statistic.keys and not visit.passes("labels"):
         return True  # one row's value, which later rows do not change
     if (where != "held" or visit.certainty == "unknown") and _is_origin(statistic, visit):
@@ -451,7 +470,7 @@ def _is_slight(
         return _prepares_lookup_table(statistic, holdout.training) or any(
             vocabulary.is_key(key) or vocabulary.is_ordering(key) for key in keys
         )
-    if all(piece.table.origin == "literal" for piece in statistic.learned_from.pieces):
+    if is_written_out(statistic.learned_from):
         return holdout.training.severity != "error"
     is_out_of_fold = any(
         isinstance(step, Side) and step.split.folds

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
-from leaklint.checks.flow.walk import compares_rows, walk
+from leaklint.checks.flow.walk import walk
 from leaklint.lineage.amounts import amount
 from leaklint.lineage.names import names_a_label, shown
 from leaklint.lineage.nodes import (
@@ -24,7 +24,7 @@ from leaklint.lineage.nodes import (
     Window,
     ancestry,
 )
-from leaklint.lineage.predicates import MIRRORED, is_op, origin
+from leaklint.lineage.predicates import MIRRORED, compares_rows, is_op, origin
 from leaklint.lineage.rows import Filtered, Joined, steps_of
 from leaklint.lineage.vocabulary import is_prediction_time
 

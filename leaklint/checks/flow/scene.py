@@ -259,9 +259,10 @@ class Scene:
         )
 
     def _is_abandoned(self, model: Model, held: Rows) -> bool:
-        """A script goes on to predict for other rows, and never gives these to anything."""
+        """A script goes on to rank columns or predict other rows, and gives these to nothing."""
         graph = self.graph
-        if not graph.is_script or not any(each.model is model for each in graph.predictions):
+        is_used = model.ranks_columns or any(each.model is model for each in graph.predictions)
+        if not graph.is_script or not is_used:
             return False
         if any(each.rows and overlap(each.rows.pieces, held.pieces) for each in graph.predictions):
             return False
@@ -298,9 +299,16 @@ def is_typed_in(prediction: Prediction) -> bool:
 def _new_part(rows: Rows, trained: Rows) -> Rows:
     """A sequence model's held-out rows often follow some training rows, its first window."""
     *_, root = lineage_of(rows)
-    parts = root.parts if isinstance(root, Stacked) and overlap(rows.pieces, trained.pieces) else ()
-    is_led_in = len(parts) == 2 and getattr(parts[0], "ends", None) is not None
-    return parts[1] if is_led_in and covers(trained.pieces, parts[0].pieces) else rows
+    if not isinstance(root, Stacked) or len(root.parts) != 2:
+        return rows
+    lead, new = root.parts
+    if not isinstance(lead, Filtered) or lead.ends is None:
+        return rows
+    is_shared = overlap(rows.pieces, trained.pieces) and covers(trained.pieces, lead.pieces)
+    is_of_training = covers(lead.parent.pieces, trained.pieces) and not overlap(
+        lead.parent.pieces, new.pieces
+    )
+    return new if is_shared or is_of_training else rows
 
 
 def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:

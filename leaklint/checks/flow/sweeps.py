@@ -21,7 +21,7 @@ def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
     decided = {each for decision in graph.decisions for each in decision.predictions}
     turns: dict[object, list[int]] = defaultdict(list)
     for at, (prediction, _) in enumerate(graph.scores):
-        if not prediction.internal and prediction.model.settings:
+        if not prediction.internal and prediction.model.settings and not prediction.model.is_tuned:
             turns[prediction.model.span, prediction.model.name, prediction.rows].append(at)
     loops = ((places, _scored(graph, places)) for places in turns.values())
     sweeps = [(places, each, tried) for places, each in loops if (tried := _tried(each))]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 
 from leaklint.lineage.amounts import form
 from leaklint.lineage.graph import Prediction
@@ -19,9 +18,8 @@ from leaklint.lineage.nodes import (
     Source,
     Statistic,
     Window,
-    ancestry,
 )
-from leaklint.lineage.predicates import is_op, origin
+from leaklint.lineage.predicates import compares_rows, is_op, origin
 from leaklint.lineage.rows import (
     Pieces,
     Rows,
@@ -34,7 +32,6 @@ from leaklint.lineage.rows import (
 )
 
 MOST_VARIANTS = 6
-MOST_CONDITION_NODES = 200
 NEARBY = 5
 
 
@@ -147,21 +144,6 @@ def _through_join(join: Join, visit: Visit) -> None:
         visit.pieces = right.pieces
         is_related = any(same_table(a, b) for a in visit.own for b in right.pieces)
         visit.own = _narrowed(visit.own, right.pieces) if is_related else right.pieces
-
-
-def compares_rows(condition: Node | None) -> bool:
-    """Whether a condition sets one row's value against another's, as `b.time < a.time` does."""
-    return condition is not None and any(
-        is_op(node, "<", "<=", ">", ">=", "!=") and all(map(_is_per_row, node.inputs))
-        for node in islice(ancestry([condition]), MOST_CONDITION_NODES)
-    )
-
-
-def _is_per_row(node: Node) -> bool:
-    node = origin(node)
-    return isinstance(node, Source) or (
-        isinstance(node, Map) and any(map(_is_per_row, node.inputs[:2]))
-    )
 
 
 def _value(node: Node) -> object:

@@ -38,6 +38,7 @@ def _sets(graph: Graph, config: Config) -> Iterator[FeatureSet]:
     for prediction in graph.predictions:
         if (prediction.served or is_served(prediction)) and prediction.model.given is None:
             found = _set("online", prediction.span, prediction.features, is_model_input=True)
+            found = replace(found, fit=getattr(prediction.model.saved_fit, "span", None))
             yield _in_order(found, prediction.features) if prediction.by_position else found
     for stored in (*graph.stored, *graph.returned):
         path = stored.span.path

@@ -1,7 +1,7 @@
 """Python's own functions."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, islice, product
 
 from leaklint.lineage.nodes import Map, Node
 from leaklint.lineage.predicates import is_op
@@ -42,6 +42,7 @@ from leaklint.python.values import (
     is_symbolic,
 )
 
+MOST_SUBSETS = 12  # the others are much like these
 IDENTITY = External("builtins.iter")  # which is described as giving back its argument
 
 
@@ -165,12 +166,29 @@ def enumerate_(call: Call) -> Value:
 @behaviour
 def product_(call: Call) -> Value:
     sequences = [_sequence(call, argument) for argument in call.arguments]
-    combinations = zip(
-        product(*(items for items, _ in sequences)), range(LONGEST_LIST), strict=False
-    )
+    chosen = zip(product(*(items for items, _ in sequences)), range(LONGEST_LIST), strict=False)
     is_open = any(is_sample for _, is_sample in sequences)
-    rows = [period_grid(each, call.span) or list(each) for each, _ in combinations]
+    rows = [period_grid(each, call.span) or list(each) for each, _ in chosen]
     return Items([Items(row, "tuple") for row in rows], "iterator", is_open)
+
+
+@behaviour
+def subsets_of(call: Call) -> Value:
+    """`combinations` and `permutations`, whose order changes no lineage."""
+    (items, is_open), size = _sequence(call, call.get("data")), call.get("r")
+    if not isinstance(size, int) or not 0 < size <= len(items):
+        return call.unknown()
+    tuples = (Items(list(each), "tuple") for each in combinations(items, size))
+    chosen = list(islice(tuples, MOST_SUBSETS + 1))
+    return Items([*chosen[:MOST_SUBSETS]], "iterator", is_open or len(chosen) > MOST_SUBSETS)
+
+
+@behaviour
+def tee(call: Call) -> Value:
+    count = call.get("n", 2)
+    return Items(
+        [call.get("data")] * (min(count, LONGEST_LIST) if isinstance(count, int) else 2), "tuple"
+    )
 
 
 @behaviour

@@ -1,6 +1,9 @@
 """Data sets and loaders, which hold features and labels together."""
 
+from leaklint.lineage.nodes import Source, ancestry
+from leaklint.lineage.rows import Table
 from leaklint.lineage.span import Span
+from leaklint.python.attributes import class_member
 from leaklint.python.conversion import (
     collected,
     known,
@@ -11,6 +14,7 @@ from leaklint.python.indexing import take_rows
 from leaklint.python.iteration import counter
 from leaklint.python.model_inputs import table
 from leaklint.python.pairing import paired_labels
+from leaklint.python.scoring import nodes_in
 from leaklint.python.selection import drop, select
 from leaklint.python.stacking import stack
 from leaklint.python.state import Call, Run, behaviour
@@ -19,6 +23,7 @@ from leaklint.python.values import (
     Bounds,
     Data,
     Entries,
+    Function,
     Instance,
     Items,
     Value,
@@ -34,11 +39,21 @@ def _pair_for_each_row(examples: Value) -> Value:
     return pair if is_pair else None
 
 
+def _example(run: Run, examples: Instance, span: Span) -> Value:
+    """A file that is read for one example holds only that example."""
+    example = run.method(examples, "__getitem__", [counter("index", span)], {}, span)
+    method = class_member(examples.of, "__getitem__")
+    for node in ancestry(nodes_in([example])) if isinstance(method, Function) else ():
+        if isinstance(node, Source) and isinstance(table := node.rows, Table):
+            table.is_one_example |= isinstance(method, Function) and method.holds(table.span)
+    return example
+
+
 def examples_of(run: Run, value: Value, span: Span) -> Value:
     """Read a data set class of the project's as the columns of all its examples."""
     if not isinstance(value, Instance):
         return value
-    example = run.method(value, "__getitem__", [counter("index", span)], {}, span)
+    example = _example(run, value, span)
     parts = list(example.items.values()) if isinstance(example, Entries) else listed(example)
     return Items([map_data(part, lambda data: collected(data, span)) for part in parts], "dataset")
 
@@ -86,9 +101,7 @@ def loader(call: Call) -> Value:
     source, rows = call.get("data"), known(call.get("sampler"))
     batch = examples_of(call.run, source, call.span)
     if isinstance(source, Instance):
-        example = call.run.method(
-            source, "__getitem__", [counter("index", call.span)], {}, call.span
-        )
+        example = _example(call.run, source, call.span)
         if isinstance(example, Entries):
             batch = map_data(example, lambda data: collected(data, call.span))
     elif (pair := _pair_for_each_row(source)) is not None:

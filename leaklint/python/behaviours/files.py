@@ -25,8 +25,8 @@ from leaklint.python.conversion import as_name, data_in, known, listed, only_nod
 from leaklint.python.decisions import note_printed, restore_best
 from leaklint.python.estimator_values import estimator_of, estimators_in, final_step, role
 from leaklint.python.operators import copied
-from leaklint.python.scoring import decisions_in, nodes_in
-from leaklint.python.selection import assign, choice_behind, drop, select
+from leaklint.python.scoring import decisions_in, nodes_in, scores_in
+from leaklint.python.selection import assign, choice_behind, drop, select, unsure
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.strings import joined
 from leaklint.python.values import (
@@ -245,6 +245,8 @@ def save(call: Call) -> Value:
     if isinstance(value, Entries) and (value.by_data or any(d.one_row for d in data_in(value))):
         # A step's results are kept as a table to look up.
         call.run.journal.inspected.update(nearby(nodes_in([value]), Statistic))
+    if name and scores_in(each.test for each in call.run.conditions):
+        call.run.journal.saved_by_score.append(name)
     if call.run.depth:
         call.run.journal.saved_in_loops.add(call.span)
     for data in data_in(value, 1):
@@ -326,14 +328,19 @@ def path(call: Call) -> Value:
 
 @behaviour
 def option(call: Call) -> Value:
-    """A command-line option may be anything, but its default says which file it stands for."""
+    """A command-line option may be anything, but its default says which file or list it is."""
     parser, default = call.arguments[0], call.keywords.get("default")
     flags = [each for each in call.arguments[1:] if isinstance(each, str)]
     default = default or _path_in_usage(flags, call.run.here.code.text)
-    if isinstance(parser, Unknown) and flags and isinstance(default, str) and "." in default:
+    stands_for: Value = None
+    if isinstance(default, str) and "." in default:
+        stands_for = Unknown(default, call.span)
+    elif isinstance(default, Items):
+        stands_for = Items([unsure(each) for each in default.items], open=True)
+    if isinstance(parser, Unknown) and flags and stands_for is not None:
         flag = next((each for each in flags if each.startswith("--")), flags[0])
         name = as_name(call.keywords.get("dest")) or flag.lstrip("-").replace("-", "_")
-        parser.members = {**(parser.members or {}), name: Unknown(default, call.span)}
+        parser.members = {**(parser.members or {}), name: stands_for}
     return None
 
 

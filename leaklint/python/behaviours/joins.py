@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.names import names_a_time
 from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Window
-from leaklint.lineage.rows import Joined, Rows, Side, is_grouped, overlap
+from leaklint.lineage.rows import Joined, Rows, Side, is_grouped, is_written_out, overlap
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.times import mark_series
@@ -129,9 +129,7 @@ def join(call: Call) -> Value:
 
 def _is_list_of_times(data: Data) -> bool:
     """A calendar that the code makes only lays out the other table's rows."""
-    is_made_up = data.rows is not None and all(
-        p.table.origin == "literal" for p in data.rows.pieces
-    )
+    is_made_up = data.rows is not None and is_written_out(data.rows)
     return is_made_up and all(map(names_a_time, data.columns))
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from leaklint.lineage.nodes import Map
+from leaklint.lineage.nodes import Map, Statistic
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.queries import run_query
 from leaklint.python.behaviours.times import duration_of
 from leaklint.python.columns import column, merged
 from leaklint.python.computing import aggregate, combine
-from leaklint.python.conversion import as_data, length, listed
+from leaklint.python.conversion import as_data, length, listed, only_node
 from leaklint.python.operators import binary, resolve
 from leaklint.python.selection import select
 from leaklint.python.state import Call, behaviour
@@ -77,7 +77,12 @@ def expression_text(call: Call) -> Value:
 
     def compute(frame: Data) -> Value:
         found = run_query(call.run, query, call.span, "spark", frame)
-        return found.like(shape="column") if found else call.unknown()
+        if found is None:
+            return call.unknown()
+        total = only_node(found)
+        if frame.context and isinstance(total, Statistic) and len(total.inputs) == 1:
+            return aggregate(frame.like({"": total.inputs[0]}, "column"), total.function, call.span)
+        return found.like(shape="column")
 
     return Deferred(compute)
 

@@ -1,5 +1,7 @@
 """Operations within each row."""
 
+from dataclasses import replace
+
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Constant, Map, Node, Statistic
 from leaklint.lineage.predicates import first_operand, is_op
@@ -36,6 +38,7 @@ from leaklint.python.values import (
     Length,
     Membership,
     Perhaps,
+    Range,
     Unknown,
     Value,
     is_coefficients,
@@ -307,6 +310,11 @@ def map_values(call: Call) -> Value:
     if call.flag("replaces") and listed(how) and all(map(_is_infinite, listed(how))):
         return data.like()  # a guard that changes no finite value
     new = call.arguments[2] if len(call.arguments) > 2 else call.keywords.get("value")
+    if call.flag("replaces") and getattr(how, "one_row", False) and not data.one_row:
+        how = call.unknown()  # one cell's value is sought in every row, and says nothing of them
+    is_numbering = isinstance(new, Range) or getattr(new, "shape", "") == "index"
+    if call.flag("replaces") and is_numbering and (codes := _as_encoder(how)):
+        return each_column(data, "apply", call.span, codes)
     if call.flag("replaces") and isinstance(new, Data) and new.rows is None:
         if isinstance(how, External) and how.name.lower().endswith(".nan"):
             return combine("fill", [data, new], call.span)
@@ -335,6 +343,17 @@ def map_values(call: Call) -> Value:
             "map", [data, how, *call.arguments[2:], call.keywords.get("value")], call.span
         )
     return for_each_row(call, data, how)
+
+
+def _as_encoder(listing: Value) -> Statistic | None:
+    """The distinct values of a column, once each is given a number."""
+    node = only_node(listing)
+    is_distinct = isinstance(node, Statistic) and node.kind == "encoder"
+    return (
+        replace(node, negligible=False, keys=())
+        if isinstance(node, Statistic) and is_distinct
+        else None
+    )
 
 
 def _is_infinite(value: Value) -> bool:

@@ -83,6 +83,7 @@ def watch(
     """Score the rows that a fit watches, and note what they choose."""
     graph, callbacks = call.run.graph, listed(settings.get("callbacks"))
     last = _last_watched(call, model, watched)
+    saved, made = len(call.run.journal.saved_by_score), len(graph.predictions)
     logs = _own_logs(call, model, callbacks)
     records = [
         settings.get("evals_result"),
@@ -92,6 +93,8 @@ def watch(
         if isinstance(record, Entries):
             record.items |= _curves_by_set(last[-1], call.span)
     choosers = {"stops": last if _stops_early(settings) else []}
+    for file in call.run.journal.saved_by_score[saved:]:
+        call.run.files[file], choosers["keeps best"] = model, graph.predictions[made:][-1:]
     for each in callbacks:
         if isinstance(each, Stopper) and not _outlasts(each.patience, settings.get("epochs")):
             if name := file_name(each.path):
