@@ -154,6 +154,7 @@ class Portion(Subset):
     """The parent's rows that are in `chosen` or, for another table, at the same positions."""
 
     chosen: Rows
+    is_tried: bool = False  # a model has been given these rows
 
     def __post_init__(self) -> None:
         steps = frozenset.intersection(*(piece.steps for piece in self.chosen.pieces))

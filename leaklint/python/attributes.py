@@ -6,7 +6,16 @@ from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.span import Span
 from leaklint.python import imports
-from leaklint.python.columns import column, is_named, merged, names_of, some_columns, unnamed
+from leaklint.python.columns import (
+    column,
+    doubted,
+    is_named,
+    merged,
+    names_of,
+    settled,
+    some_columns,
+    unnamed,
+)
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import as_data, as_name, data_in, is_unread_field, known, table_of
 from leaklint.python.dict_items import set_entry
@@ -33,6 +42,7 @@ from leaklint.python.values import (
     Unknown,
     Value,
     is_coefficients,
+    is_symbolic,
 )
 
 ACCESSOR = "accessor"
@@ -243,12 +253,18 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
     nodes, data.by_position = list(data.columns.values()), False
     new = [str(text) for text in texts]
     is_mixed = sum(not is_named(key) for key in data.columns) > 1
-    if is_mixed and any(node.wide for node in nodes):
+    is_wide = any(node.wide for node in nodes)
+    is_derived = any(map(is_symbolic, new)) and any(node.inputs for node in nodes)
+    if is_derived and (is_wide or len(set(new)) < len(new)):
+        # Which name each computed column now has is not known.
+        data.columns = {unnamed(): doubted(node) for node in settled(data, wide=True).values()}
+        data.certainty = "unknown"
+    elif is_mixed and is_wide:
         inputs = (merged(data, span),)
         data.columns = {
             n: Map(span=span, rows=data.rows, inputs=inputs, op="field", opaque=True) for n in new
         }
-    elif any(node.wide for node in nodes):
+    elif is_wide:
         data.columns = {name: column(data, name, span).columns[name] for name in new}
     elif set(new) != set(data.columns):
         if len(nodes) != len(new):

@@ -19,7 +19,7 @@ from leaklint.lineage.nodes import Certainty, Lookup, Map, Node, Source, Statist
 from leaklint.lineage.predicates import first_operand
 from leaklint.lineage.rows import Table
 from leaklint.lineage.span import Span
-from leaklint.python.values import Bounds, Data, Shape, is_symbolic
+from leaklint.python.values import Bounds, Data, Shape, TwoLevels, is_symbolic
 
 HEAVIEST_NARROWED = 300  # past this, a column is only known to be one of the frame's
 MOST_ALIKE = 16
@@ -158,12 +158,13 @@ def template_matches(template: str, name: str) -> bool:
 
 
 def _spelled_like(data: Data, name: str) -> list[Node]:
-    """Match `lag_3` with `lag_{n}`, either way round."""
+    """Match `lag_3` with `lag_{n}`, either way round, and a column with its summaries."""
     return [
         node
         for key, node in data.columns.items()
         if (is_symbolic(key) and template_matches(key, name))
         or (is_symbolic(name) and is_named(key) and template_matches(name, key))
+        or (isinstance(key, TwoLevels) and key.levels[0] == name)
     ]
 
 

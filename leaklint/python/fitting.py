@@ -35,7 +35,16 @@ from leaklint.python.operators import copied
 from leaklint.python.pairing import paired_labels
 from leaklint.python.selection import assign, choice_behind, chosen_with, drop, select
 from leaklint.python.state import Run
-from leaklint.python.subsets import align, group_names, on, only_for, portion, reworked, side
+from leaklint.python.subsets import (
+    align,
+    group_names,
+    note_tried,
+    on,
+    only_for,
+    portion,
+    reworked,
+    side,
+)
 from leaklint.python.values import (
     Data,
     Estimator,
@@ -360,6 +369,7 @@ def predict_with(run: Run, estimator: Estimator, data: Data, span: Span) -> Data
     prediction.served, prediction.by_position = run.journal.serving, data.by_position
     run.graph.predictions.append(prediction)
     run.predictors[prediction] = estimator
+    note_tried(data.rows)
     return Data(data.rows, {"prediction": prediction}, "column", library="array")
 
 

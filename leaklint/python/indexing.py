@@ -54,6 +54,7 @@ from leaklint.python.values import (
     Range,
     Unknown,
     Value,
+    as_pair,
     is_symbolic,
 )
 
@@ -63,7 +64,7 @@ BY_POSITION = ("array", "records", "spark")  # where a number in brackets names 
 def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
     if isinstance(owner, Items) and owner.kind == "dataset" and not isinstance(key, int):
         return map_data(owner, lambda data: take_rows(data, key, span))
-    owner = owner if is_unread_field(owner, key) else known(owner)
+    owner = owner if is_unread_field(owner, key) else known(as_pair(owner))
     if run.graph.decisions and isinstance(place := split_key(key)[0], int) and place in (0, -1):
         keep_winner(run, owner)
     if isinstance(owner, Unknown) and owner.origin == "plot":

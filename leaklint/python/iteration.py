@@ -29,6 +29,7 @@ from leaklint.python.values import (
     Range,
     Unknown,
     Value,
+    as_pair,
     is_coefficients,
 )
 
@@ -39,6 +40,9 @@ def turns(
     run: Run, value: Value, name: str, span: Span, size: int = 100
 ) -> tuple[Iterable[Value], bool]:
     """Return the loop's values, and whether they are only samples."""
+    value = as_pair(value)
+    if isinstance(value, Items) and value.of_types:
+        return [Unknown(name, span)], True
     if isinstance(value, Items) and value.kind == "fields" and isinstance(value.turn, Data):
         return _fields(value.turn, value.items, name, span), False
     if isinstance(value, Items):
@@ -143,6 +147,7 @@ def _of_data(data: Data, name: str, span: Span) -> tuple[Iterable[Value], bool]:
 
 def unpack(run: Run, value: Value, names: list[str], span: Span) -> list[Value]:
     """Return one value for each of the targets of an unpacking."""
+    value = as_pair(value)
     if isinstance(value, Items) and value.items:
         if len(value.items) == len(names) and not value.open:
             return value.items

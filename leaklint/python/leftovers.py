@@ -148,7 +148,7 @@ def _role(name: str, rows: Rows) -> str | None:
 def _split_for_no_model(graph: Graph, tables: list[Named]) -> list[Named]:
     """The sides of a split of data that no fit in sight reads, other than to rank its columns."""
     applied = {each.model for each in graph.predictions}
-    fits = (each for each in graph.models if each in applied or not each.ranks_columns)
+    fits = (each for each in graph.models if each in applied or not _only_ranks(each, graph))
     fits = (each for each in fits if not (graph.is_script and _reads_undefined(each)))
     read = {table for each in fits if each.rows for table in tables_behind(each.rows)}
     return [
@@ -156,6 +156,13 @@ def _split_for_no_model(graph: Graph, tables: list[Named]) -> list[Named]:
         for name, data, span in tables
         if isinstance(data.rows, Side) and read.isdisjoint(tables_behind(data.rows))
     ]
+
+
+def _only_ranks(model: Model, graph: Graph) -> bool:
+    """A ranking leaves the sides for another model, unless they were made for it alone."""
+    if not (model.ranks_columns and isinstance(side := model.rows, Side) and graph.is_script):
+        return model.ranks_columns
+    return any(isinstance(rows, Side) and rows.split is side.split for rows in graph.passed_on)
 
 
 def _reads_undefined(model: Model) -> bool:

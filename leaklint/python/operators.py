@@ -48,6 +48,7 @@ from leaklint.python.values import (
     Setting,
     Unknown,
     Value,
+    as_pair,
     is_coefficients,
     is_symbolic,
 )
@@ -181,7 +182,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if isinstance(left, str) and op == "%":
         note_printed(run, [right])
         fields = [each for each in data_in(right, 1) if each.one_row]
-        return combine("concat", fields, span) if fields else interpolate(left, right)
+        return combine("concat", fields, span) if fields else interpolate(left, as_pair(right))
     if op in ("+", "/") and (isinstance(left, str) or isinstance(right, str)):
         names = [as_name(left), "/" if op == "/" else "", as_name(right)]
         if None not in names:

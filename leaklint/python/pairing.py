@@ -2,7 +2,7 @@
 
 from leaklint.lineage.amounts import amount
 from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Node, Reach, Window, ancestry
-from leaklint.lineage.rows import Filtered, Rows, steps_of
+from leaklint.lineage.rows import POSITION, Filtered, Rows, steps_of
 from leaklint.lineage.span import Span
 from leaklint.python.columns import settled
 from leaklint.python.values import Counter, Data
@@ -42,6 +42,14 @@ def _sequences(data: Data) -> list[Window]:
     return [each for each in nodes if isinstance(each, Window) and each.function == "sequence"]
 
 
+def _is_gathered(features: Data, labels: Data) -> bool:
+    """Windows may be taken with an array of row numbers."""
+    theirs = steps_of(labels.rows.pieces) if labels.rows else []
+    ours = steps_of(features.rows.pieces) if features.rows else []
+    own = (step for step in ours if isinstance(step, Filtered) and step not in theirs)
+    return any(step.ends is None and POSITION in step.basis for step in own)
+
+
 def paired_labels(features: Data, labels: Data, span: Span) -> tuple[Node, ...]:
     nodes = tuple(settled(labels).values())
     lead = 0 if labels.rows is features.rows else _lead(features, labels)
@@ -49,7 +57,11 @@ def paired_labels(features: Data, labels: Data, span: Span) -> tuple[Node, ...]:
         return nodes
     # Sliding windows start where their loop says, so the slice only keeps step with them.
     windows = _sequences(features)
-    function, rows = ("sequence", 2 * UNKNOWN_DISTANCE) if windows else ("shift", max(lead or 1, 1))
+    function, rows = (
+        ("sequence", 2 * UNKNOWN_DISTANCE)
+        if windows or _is_gathered(features, labels)
+        else ("shift", max(lead or 1, 1))
+    )
     is_from_start = all(each.reach.first == 0 and each.reach.is_known for each in windows)
     if windows and is_from_start and lead and not _sequences(labels):
         rows = lead

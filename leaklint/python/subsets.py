@@ -103,8 +103,16 @@ def portion(rows: Rows, chosen: Rows, span: Span) -> Rows:
     if chosen not in rows.derived:
         align_arguments(chosen, rows)
         rows.derived[chosen] = Portion(span=span, name=chosen.name, parent=rows, chosen=chosen)
-    found: Rows = rows.derived[chosen]
+    found: Portion = rows.derived[chosen]
+    if not found.is_tried:
+        found.span = span  # an earlier cut was only looked at, or has been replaced
     return found
+
+
+def note_tried(rows: Rows | None) -> None:
+    for step in lineage_of(rows) if rows else ():
+        if isinstance(step, Portion):
+            step.is_tried = True
 
 
 def align(first: Data, other: Data) -> None:

@@ -125,6 +125,12 @@ class Setting(str):
     """A text from a file of settings, which may be edited to choose another branch."""
 
 
+class TwoLevels(str):
+    """A column that `agg` names by a pair. It is spelled `column_function`."""
+
+    levels: tuple[str, str]
+
+
 class AnyColumn(str):
     """Each column of a frame whose name the code never spells out."""
 
@@ -176,6 +182,7 @@ class Items:
     copied_at: Span | None = None  # where a loop adds an altered copy of each row
     made_in: Sequence[Turns] = ()  # the loops that it starts empty in
     columns_of: Rows | None = None
+    of_types: bool = False  # the names index their columns' types, which a loop is given
     ranked_at: Span | None = None  # where it was sorted by a score
     unordered: Span | None = None  # where a set gave it an order that changes between processes
 
@@ -374,6 +381,16 @@ def read_trials(*values: Value) -> None:
     for search in values:
         for trial in search.trials if isinstance(search, Estimator) else ():
             trial.is_unread = False
+
+
+def two_levels(column: str, function: str) -> TwoLevels:
+    name = TwoLevels(f"{column}_{function}")
+    name.levels = (column, function)
+    return name
+
+
+def as_pair(value: Value) -> Value:
+    return Items([*value.levels], "tuple") if isinstance(value, TwoLevels) else value
 
 
 def is_symbolic(name: str) -> bool:

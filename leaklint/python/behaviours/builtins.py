@@ -47,7 +47,7 @@ IDENTITY = External("builtins.iter")  # which is described as giving back its ar
 
 
 def _sequence(call: Call, value: Value) -> tuple[list[Value], bool]:
-    if isinstance(value, Items) and value.data is None:
+    if isinstance(value, Items) and value.data is None and not value.of_types:
         return list(value.items), value.open
     values, is_sample = turns(call.run, value, "item", call.span)
     return list(values), is_sample

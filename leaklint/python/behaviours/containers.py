@@ -40,6 +40,7 @@ from leaklint.python.values import (
     Setting,
     Unknown,
     Value,
+    as_pair,
     is_symbolic,
 )
 
@@ -288,7 +289,7 @@ def format_(call: Call) -> Value:
 
 @behaviour
 def join_text(call: Call) -> Value:
-    separator, parts = call.arguments[0], call.get("parts")
+    separator, parts = call.arguments[0], as_pair(call.get("parts"))
     if isinstance(known(parts), Data):
         text = as_data(call.run.method(known(parts), "astype", [], {}, call.span), call.span)
         text.library = text.library if text.one_row else ACCESSOR  # all the rows' words

@@ -121,7 +121,7 @@ def columns(call: Call) -> Value:
 def types(call: Call) -> Value:
     """`dtypes`: indexed by the column names, and telling nothing of the values."""
     names = column_names(some_columns(call.data))
-    return Items(names.items, "columns")
+    return Items(names.items, "columns", of_types=True)
 
 
 @behaviour

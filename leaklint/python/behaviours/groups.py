@@ -22,6 +22,7 @@ from leaklint.python.values import (
     Items,
     Unknown,
     Value,
+    two_levels,
 )
 
 
@@ -142,7 +143,11 @@ def agg(call: Call) -> Value:
                 source = data if data.shape == "column" else column(data, str(key), span)
                 for function in functions.items if isinstance(functions, Items) else [functions]:
                     is_one = not isinstance(functions, Items) and data.library != "spark"
-                    add(str(key) if is_one else f"{key}_{_label(function)}", source, function)
+                    add(
+                        str(key) if is_one else two_levels(str(key), _label(function)),
+                        source,
+                        function,
+                    )
         elif isinstance(spec, Items):
             for function in spec.items:
                 add(_label(function) if data.shape == "column" else None, data, function)
