@@ -1,5 +1,6 @@
 """A shuffled or plain k-fold split of rows that read each other through time."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -36,7 +37,8 @@ from leaklint.lineage.rows import (
 )
 
 RULE = "random-split-on-time"
-LAGS = frozenset(["lag", "lagged", "rolling"])
+LAG = re.compile(r"(?i)(?<![a-z])(lag_?\d|lagged|rolling)|\d_?lag(?![a-z])")
+COUNTERS = frozenset(["num", "number", "block", "index", "idx", "id"])
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -130,7 +132,7 @@ def _is_sorted_by_time(rows: Rows) -> bool:
 def _mixing_cut(holdout: Holdout) -> Rows | None:
     side = holdout.side
     if side is not None and side.split.kind in ("random", "blocks"):
-        return side
+        return None if any(map(_picks_one_period, lineage_of(side))) else side
     if (side is None or side.split.kind == "time") and is_shuffled(holdout.held):
         ours = set(steps_of(holdout.trained.pieces))
         is_by_place = side is not None or any(POSITION in cut.basis for cut in holdout.cuts)
@@ -138,6 +140,15 @@ def _mixing_cut(holdout: Holdout) -> Rows | None:
         shared = [step for step in steps_of(holdout.held.pieces) if step in shuffles]
         return shared[-1] if shared and is_by_place else None
     return None
+
+
+def _picks_one_period(step: Rows) -> bool:
+    """A numbered period. Rows of one year, or one hour of each day, still follow each other."""
+    if not isinstance(step, Filtered) or not is_op(step.predicate, "==") or len(step.basis) != 1:
+        return False
+    (name,) = step.basis
+    is_numbered = not COUNTERS.isdisjoint(vocabulary.words(name))
+    return is_numbered and vocabulary.is_ordering(name)
 
 
 def _link_in_time(use: Use, rows: Rows) -> Node | None:
@@ -201,7 +212,7 @@ def _named_lag(use: Use) -> Node | None:
     """Where the features were made out of sight, a name such as `sales_lag_7` tells."""
     for visit in use.visits:
         column = visit.node.column if isinstance(visit.node, Source) and not visit.outer else None
-        if column and LAGS.intersection(vocabulary.words(column)):
+        if column and LAG.search(column):
             is_joined = any(isinstance(each.node, Lookup) for each in visit.path())
             if not is_joined or _is_joined_by_time(visit):
                 return visit.node

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from leaklint.checks.flow.crossings import is_fill_value
 from leaklint.checks.flow.labels import FILLS, Label, shares_table
 from leaklint.checks.flow.scene import Scene, Use, feature_of
 from leaklint.checks.flow.walk import Visit
@@ -28,6 +29,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         if model is not None and _has_lost_label(model):
             continue
         is_fitted = use.severity == "error"
+        yield from _by_own_class(scene, use) if is_fitted else ()
         for visit in use.visits:
             if visit.outer is not None or not label.is_own(visit.node):
                 continue
@@ -47,6 +49,18 @@ def check(scene: Scene) -> Iterator[Finding]:
                 continue
             if _is_sure(visit, label, model):
                 yield _finding(scene, use, visit, derived)
+
+
+def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
+    """A function that is applied to each class's rows gives them that class's own summary."""
+    for statistic, visit in use.statistics:
+        if statistic.rows is not None or visit.outer or visit.certainty != "exact":
+            continue
+        if not is_fill_value(visit) or any(isinstance(v.node, Lookup) for v in visit.path()):
+            continue
+        keys = (plain(key) for key in statistic.keys)
+        if (key := next(filter(use.label.is_own, keys), None)) is not None:
+            yield _finding(scene, use, visit.to(key), statistic)
 
 
 def _counts_gaps(visit: Visit) -> bool:

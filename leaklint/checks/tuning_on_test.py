@@ -27,6 +27,8 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 
+BLENDERS = ("Voting", "Stacking", "Calibrated")  # these hold other models
+
 
 def check(scene: Scene) -> Iterator[Finding]:
     reported = set()  # the best by each of several metrics is one choice
@@ -95,11 +97,10 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
 def _may_vouch_for(other: Holdout, stopped: Model) -> bool:
     """The clean score of another kind of model says nothing of one that stopped early."""
     model = other.training.model
-    if model is None or model.name == stopped.name:
+    if model is None or not (model.package and stopped.package) or model.package == stopped.package:
         return True
     inputs = (each for each in ancestry(model.features.values()) if isinstance(each, Prediction))
-    are_classes = all(name[:1].isupper() for name in (model.name, stopped.name))
-    return not are_classes or any(each.model is stopped for each in inputs)
+    return model.name.startswith(BLENDERS) or any(each.model is stopped for each in inputs)
 
 
 def _is_only_named(choice: _Choice) -> bool:

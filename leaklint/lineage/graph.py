@@ -28,6 +28,7 @@ class Model:
     features: Columns
     labels: tuple[Node, ...] = ()
     dropped: frozenset[str] = frozenset()  # the columns that the code took out of its features
+    package: str = ""  # of the library that fits it, if that is known
     implied: bool = False
     loaded: bool = False  # read from storage, so its training is out of sight
     regression: bool = False

@@ -46,6 +46,7 @@ from leaklint.python.values import (
 )
 
 ACCESSOR = "accessor"
+JOINED_TEXT = "text"  # all the rows' words in one string
 
 
 def ancestors(cls: Class) -> Iterator[Value]:

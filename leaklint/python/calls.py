@@ -8,6 +8,7 @@ from leaklint.lineage.vocabulary import is_moment
 from leaklint.python import fitting, hand_written, scoring
 from leaklint.python.attributes import (
     ACCESSOR,
+    JOINED_TEXT,
     class_member,
     get_attribute,
     record_member,
@@ -196,9 +197,10 @@ def method(
     elif spec is None and isinstance(receiver, Data | Deferred | Items):
         library = receiver.library if isinstance(receiver, Data) else "polars"
         spec = run.library.member("method", name, library)
-        if isinstance(receiver, Data) and (library == ACCESSOR or receiver.one_row):
+        is_text = library in (ACCESSOR, JOINED_TEXT)
+        if isinstance(receiver, Data) and (is_text or receiver.one_row):
             spec = run.library.own_member("method", name, "cell") or spec
-            if library == ACCESSOR and not (spec and spec.options.get("on") == "cell"):
+            if is_text and not (spec and spec.options.get("on") == "cell"):
                 spec = Spec(name, "elementwise")
         if spec is None and isinstance(receiver, Deferred):
             spec = Spec(name, "elementwise")

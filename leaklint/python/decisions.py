@@ -46,7 +46,7 @@ def decide(
     if not run.graph.predictions:
         return
     # The largest cell of a confusion matrix is no candidate, but a cost made from its cells is.
-    is_computed = any(each.op in ("+", "*", "/") for each in nearby(nodes_in(values), Map))
+    is_computed = any(each.op in ("+", "*", "/", "mean") for each in nearby(nodes_in(values), Map))
     scores = scores_in(values)
     candidates = (each for each in scores if is_computed or each.function != "table")
     # One model's errors by month or by class are no candidates either.

@@ -94,7 +94,7 @@ def _display(run: Run, expression: ir.Display) -> Value:
 
 
 def _dict(run: Run, expression: ir.DictDisplay) -> Value:
-    entries = Entries({})
+    entries = Entries({}, within_row=run.is_in_row)
     for key, item in expression.items:
         value = run.evaluate(item)
         if key is not None:
@@ -210,7 +210,9 @@ def _comprehension(run: Run, expression: ir.Comprehension) -> Value:
     outer, span = run.here, run.span(expression)
     scope = Scope({}, outer.scope.module, outer.scope)
     run.here = Activation(scope, outer.code, outer.function, len(run.conditions))
-    result: Items | Entries = Items([]) if expression.key is None else Entries({})
+    result: Items | Entries = (
+        Items([]) if expression.key is None else Entries({}, within_row=run.is_in_row)
+    )
 
     is_unordered = False
 

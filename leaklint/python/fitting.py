@@ -156,6 +156,7 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
         name=name,
         rows=data.rows,
         dropped=data.dropped,
+        package=estimator.spec.name.partition(".")[0] if "." in estimator.spec.name else "",
         is_resumed=is_resumed,
         tunes=tuple(estimator.spec.options.get("tunes", ())),
         is_tuned=any(
@@ -412,6 +413,8 @@ def cross_predict(
         return on(whole, whole.rows and side(whole.rows, split, index))
 
     clone = copied(step) if isinstance(step, Estimator | Instance) else Estimator(UNKNOWN, span)
+    if isinstance(last := final_step(clone), Estimator):
+        last.model = None  # a clone has learned nothing, even with a warm start
     fitted, made = list(run.journal.fitted), len(run.graph.predictions)
     fit(run, clone, take(data, 0), labels and take(labels, 0), span)
     predicted = predict(run, clone, take(data, 1), span)

@@ -179,6 +179,7 @@ def unpack(run: Run, value: Value, names: list[str], span: Span) -> list[Value]:
 
 
 def is_within_row(source: Value) -> bool:
-    if isinstance(source, Items):
+    if isinstance(source, Items | Entries):
         return source.within_row
+    source = source.upper if isinstance(source, Range) else source
     return isinstance(source, Data) and source.one_row

@@ -12,7 +12,7 @@ from leaklint.python.estimator_values import input_columns
 from leaklint.python.state import Run
 from leaklint.python.values import Data, Estimator, Value
 
-FIXED_CATEGORIES = ("categories", "vocabulary", "mapping", "n_values", "classes")
+FIXED_CATEGORIES = ("categories", "vocabulary", "mapping", "n_values", "classes", "max_values")
 
 
 def _learns_from(estimator: Estimator, data: Data) -> Rows | None:

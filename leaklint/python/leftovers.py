@@ -1,5 +1,6 @@
 """Turns what a run left behind into sinks, for code whose model is out of sight."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -146,15 +147,19 @@ def _role(name: str, rows: Rows) -> str | None:
 
 
 def _split_for_no_model(graph: Graph, tables: list[Named]) -> list[Named]:
-    """The sides of a split of data that no fit in sight reads, other than to rank its columns."""
+    """The sides of a split that no fit in sight is for, such as those that are saved for one."""
     applied = {each.model for each in graph.predictions}
     fits = (each for each in graph.models if each in applied or not _only_ranks(each, graph))
     fits = (each for each in fits if not (graph.is_script and _reads_undefined(each)))
-    read = {table for each in fits if each.rows for table in tables_behind(each.rows)}
+    fitted = [each.rows for each in fits if each.rows]
+    read = {table for rows in fitted for table in tables_behind(rows)}
+    used = {s.split for rows in fitted for s in steps_of(rows.pieces) if isinstance(s, Side)}
+    passed_on = {rows.split for rows in graph.passed_on if isinstance(rows, Side) and rows.index}
     return [
         (name, data, span)
         for name, data, span in tables
-        if isinstance(data.rows, Side) and read.isdisjoint(tables_behind(data.rows))
+        if isinstance(data.rows, Side)
+        if read.isdisjoint(tables_behind(data.rows)) or (not used and data.rows.split in passed_on)
     ]
 
 
@@ -275,4 +280,6 @@ def _stands_in(saved: Estimator, step: Statistic, model: Model) -> bool:
 
 
 def _loads(run: Run, path: str, file_name: str) -> bool:
-    return all(lines_with(path, word, run.workspace) for word in (file_name, "load"))
+    named = lines_with(path, file_name, run.workspace)
+    is_only_saved = len(named) == 1 and re.search(r"\.save\w*\(", named[0]) is not None
+    return bool(named) and not is_only_saved and bool(lines_with(path, "load", run.workspace))

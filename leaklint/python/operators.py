@@ -5,13 +5,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from leaklint.lineage.nodes import Constant, Map, Node
+from leaklint.lineage.nodes import Constant, Map, Node, Statistic
 from leaklint.lineage.predicates import COMPARISONS, is_op
 from leaklint.lineage.rows import Side, is_grouped, is_resampled
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import mark_time, names_of, settled
-from leaklint.python.computing import combine
+from leaklint.python.computing import combine, nearby
 from leaklint.python.conversion import (
     as_data,
     as_name,
@@ -123,6 +123,8 @@ def _contains(container: Value, item: Value) -> bool | None:
         if isinstance(each, AnyColumn):
             if isinstance(item, AnyColumn) or as_name(item) not in each.excluded:
                 answer = None
+        elif isinstance(each, Setting) and each == item:
+            return True
         elif (same := _equal(each, item)) is not False:
             if same and not isinstance(each, Perhaps):
                 return True
@@ -228,6 +230,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         return reworked(left, "oversampled", span)
     if op == "==" and run.made_before and scoring.scores_in([left]) and scoring.scores_in([right]):
         scoring.note_use(run, [left, right])  # the candidate with the best score is looked for
+    if op == "/" and left == 1 and run.graph.scores:
+        scoring.note_inflation(right)
     is_ratio = op == "/" and bool(run.graph.predictions) and scoring.is_against_label(left, right)
     if op in ("==", "!=", "-") or is_ratio or (op == "&" and _is_test(left) and _is_test(right)):
         scoring.compared(run, left, right, span)
@@ -366,9 +370,10 @@ def resolve(value: Value, frame: Data) -> Value:
 def _informativeness(value: Value) -> tuple[int, ...]:
     if isinstance(value, Data):
         if value.rows is None:
-            return (2, 0)
+            return (2, 2 if nearby(list(value.columns.values()), Statistic) else 0)
         is_cut = isinstance(value.rows, Side) or getattr(value.rows, "ends", None) is not None
-        return (4, len(names_of(value)), is_resampled(value.rows), is_cut)
+        is_computed = any(node.inputs for node in value.columns.values())
+        return (4, len(names_of(value)), is_resampled(value.rows), is_cut, is_computed)
     if isinstance(value, Items | Entries):
         return (3, len(value.items))
     if isinstance(value, Unknown) and value.origin == "request":

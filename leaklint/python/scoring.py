@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from leaklint.lineage.graph import UNNAMED, Decision, Model, Prediction
-from leaklint.lineage.nodes import Node, Source, Statistic, ancestry
+from leaklint.lineage.nodes import Map, Node, Source, Statistic, ancestry
 from leaklint.lineage.predicates import value_sources
 from leaklint.lineage.rows import Rows, Side, Table, covers, disjoint, lineage_of, overlap, steps_of
 from leaklint.lineage.span import Span
@@ -221,6 +221,14 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
             mark_scored(run, ours or theirs, span)
             for prediction in ours or theirs:
                 prediction.rows = prediction.rows or (right if ours else left).rows
+
+
+def note_inflation(divisor: Value) -> None:
+    """`1 / (1 - r2)` tells how collinear a column is, and is no model's score."""
+    rests = (each for each in nearby(nodes_in([divisor]), Map) if each.op == "-")
+    if any(getattr(each.inputs[0], "value", None) == 1 for each in rests):
+        for prediction in scored_in([divisor]):
+            prediction.measured = False
 
 
 def score_at_stop(run: Run, model: Model | None, span: Span) -> Value:

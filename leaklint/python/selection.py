@@ -67,9 +67,15 @@ def column_names(data: Data) -> Items:
     ]
     if len(names) < len(data.columns):
         others = any_column(without=[*names, *data.dropped], certainty=data.certainty)
-        others.of = data.rows
+        others.of, others.chosen_by = data.rows, _choice_made(data)
         items.append(others)
     return Items(items, "columns", columns_of=data.rows)
+
+
+def _choice_made(data: Data) -> Node | None:
+    """What picked the unnamed columns of a frame, if a ranking did."""
+    steps = (plain(node) for key, node in data.columns.items() if not is_named(key))
+    return next((step.inputs[-1] for step in steps if is_op(step, "selected")), None)
 
 
 def without_names(items: Sequence[Value], removed: Sequence[Value]) -> list[Value]:

@@ -99,6 +99,7 @@ class Run(ABC):
         self.stack: list[ir.Function] = []
         self.seed: str | None = None
         self.draws = 0  # since that seed was set
+        self.is_in_row = False  # a function is being applied to each row in turn
         self.depth = 0  # of the running loops
         self.made_before: int | None = None  # the predictions ahead of the innermost loop or search
         self.repeats = 1  # how many times the enclosing loops were unrolled
@@ -141,6 +142,14 @@ class Run(ABC):
             yield
         finally:
             self.made_before = outer
+
+    @contextmanager
+    def in_row(self) -> Iterator[None]:
+        outer, self.is_in_row = self.is_in_row, True
+        try:
+            yield
+        finally:
+            self.is_in_row = outer
 
     def spend(self) -> None:
         self.journal.steps += 1

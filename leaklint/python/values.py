@@ -196,6 +196,7 @@ class Entries:
     by_data: list[tuple[Data, Value]] = field(default_factory=list)
     default: Value = None  # the factory of a `defaultdict`
     read_in: Sequence[Turns] = ()  # the loops that last looked up a row's key
+    within_row: bool = False  # a function that is applied to each row makes it anew
     by_dot: bool = False  # its entries may be read as attributes too
     outlives_run: bool = False  # so a constant that is put in is only where it starts
 

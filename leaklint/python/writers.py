@@ -12,9 +12,9 @@ from leaklint.workspace import Unreadable, Workspace
 MOST_WRITERS = 2
 _WRITES = re.compile(
     r"\.(to_(csv|parquet|pickle|feather|hdf|excel|json|sql)|write|sink_)|(dump|save|write)\w*\("
-    r"|(open|File|Store)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
+    r"|HDFStore\(|(open|File)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
 )
-_WRITES_TO_VARIABLE = re.compile(r"\.to_(csv|parquet|pickle|feather)\([\w.]+[,)]")
+_WRITES_TO_VARIABLE = re.compile(r"\.to_(csv|parquet|pickle|feather)\((?![rf]?['\"])")
 _READS = re.compile(r"\b(read|scan)[_.(]")
 _TEMPLATE = re.compile(r"[\w.-]{3,80}\{\w*\}[\w.{}-]{1,80}|\{\w*\}_[\w.-]{3,80}")
 _FILE = re.compile(r"\w\.(?:csv|tsv|parquet|pkl|pickle|npy|npz|feather|h5|json|xlsx)['\"]")

@@ -48,6 +48,7 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 
+RECURRING = ("hour", "minute", "dayofweek", "day_of_week", "weekday")
 LABEL_ITSELF = "<label>"  # in the place of a feature's name
 
 
@@ -316,12 +317,20 @@ def _stays_apart(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     if holdout.side is not None and holdout.side.split.kind == "group":
         groups = holdout.side.split.groups
         return not keys.isdisjoint(groups) if groups else bool(keys) and not statistic.supervised
+    if _is_by_season(statistic):
+        return False
     return any(map(vocabulary.is_ordering, keys)) and (holdout.is_by_order or visit.reach.last < 0)
+
+
+def _is_by_season(statistic: Statistic) -> bool:
+    """Whether its only times are parts that come round again, such as the hour of the day."""
+    times = [key for key in statistic.keys if any(map(vocabulary.is_ordering, columns_in(key)))]
+    return bool(times) and all(is_op(plain(key), *RECURRING) for key in times)
 
 
 def _is_of_the_order(statistic: Statistic, holdout: Holdout) -> bool:
     """Whether it reads a column in which the held-out rows come after the training rows."""
-    if holdout.is_by_order and reads_only(statistic, vocabulary.is_ordering):
+    if (holdout.is_by_order or statistic.keys) and reads_only(statistic, vocabulary.is_ordering):
         return True
     shared = steps_of(holdout.held.pieces)
     ends = (s for s in lineage_of(holdout.trained) if isinstance(s, Filtered) and s not in shared)

@@ -211,11 +211,11 @@ class Scene:
     @cached_property
     def stored(self) -> list[Use]:
         """Tables that may feed a model elsewhere. Beside a fit, the rest is not meant for one."""
-        is_fitted = any(not model.implied for model in self.graph.models)
+        fits = [model for model in self.graph.models if not model.implied]
         return _distinct(
             self.use(table)
             for table in self.graph.stored
-            if not is_fitted
+            if all(_is_apart(table, model) for model in fits)
             or (table.is_feature_code and not self.graph.predictions and table.exported)
         )
 
@@ -277,6 +277,14 @@ class Scene:
         return any(
             each.is_scored and not overlap(rows.pieces, each.held.pieces) for each in self.holdouts
         )
+
+
+def _is_apart(table: Stored, model: Model) -> bool:
+    """One method of a class fits to its arguments, and another returns features for its own."""
+    if table.rows is None or model.rows is None or not table.exported:
+        return False
+    ours, theirs = tables_behind(table.rows), tables_behind(model.rows)
+    return all(each.origin == "argument" for each in ours | theirs) and ours.isdisjoint(theirs)
 
 
 def is_served(prediction: Prediction) -> bool:

@@ -10,7 +10,7 @@ from leaklint.lineage.rows import covers, tables_behind
 from leaklint.lineage.vocabulary import is_label
 from leaklint.python import scoring
 from leaklint.python.accumulation import accumulate, kept_for_row
-from leaklint.python.attributes import ACCESSOR
+from leaklint.python.attributes import JOINED_TEXT
 from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import (
     as_data,
@@ -219,8 +219,10 @@ def dict_view(call: Call) -> Value:
             [Items(list(pair), "tuple") for pair in zip(keys, values, strict=False)],
             "iterator",
             is_open,
+            within_row=entries.within_row,
         )
-    return Items(keys if call.spec.short_name == "keys" else values, open=is_open)
+    listing = keys if call.spec.short_name == "keys" else values
+    return Items(listing, open=is_open, within_row=entries.within_row)
 
 
 @behaviour
@@ -292,7 +294,7 @@ def join_text(call: Call) -> Value:
     separator, parts = call.arguments[0], as_pair(call.get("parts"))
     if isinstance(known(parts), Data):
         text = as_data(call.run.method(known(parts), "astype", [], {}, call.span), call.span)
-        text.library = text.library if text.one_row else ACCESSOR  # all the rows' words
+        text.library = text.library if text.one_row else JOINED_TEXT
         return text
     if words := [each for each in data_in(parts, 1) if each.one_row]:
         return combine("concat", words, call.span)

@@ -62,6 +62,8 @@ def unpacked(run: Run, features: Value, labels: Value, span: Span) -> tuple[Valu
     features = examples_of(run, features, span)
     if isinstance(features, Items) and features.kind == "iterator" and features.items:
         features = features.items[0]
+        if isinstance(features, Items) and features.kind == "tuple" and labels is None:
+            features = Items(features.items[:2], "dataset")  # a third item is the weights
     if isinstance(features, Items) and features.kind == "dataset" and features.items:
         return features.items[0], features.items[-1] if len(features.items) > 1 else labels
     return features, labels

@@ -140,6 +140,8 @@ def evaluate(call: Call) -> Value:
 
 @behaviour
 def take(call: Call) -> Value:
+    if call.get("rows") in (0, -1) and (ends := _one_of_each_group(call.data, call.span)):
+        return ends
     return (
         some_columns(call.data)
         if call.is_across
@@ -147,9 +149,21 @@ def take(call: Call) -> Value:
     )
 
 
+def _one_of_each_group(data: Data, span: Span) -> Data | None:
+    if data.context is None or not data.context.keys or data.context.reach is not None:
+        return None
+    if not data.context.collapses and data.shape != "frame":
+        return None
+    ends = reworked(data, "deduplicated", span, tuple(data.context.keys.values()))
+    ends.context = None
+    return ends
+
+
 @behaviour
 def head(call: Call) -> Value:
     data, count = call.data, call.get("count", 5)
+    if count == 1 and (ends := _one_of_each_group(data, call.span)) is not None:
+        return ends
     if data.context is not None and data.context.collapses:
         data = data.like()
         data.context = None

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Constant, Map, Node, Statistic
-from leaklint.lineage.predicates import first_operand, is_op
+from leaklint.lineage.predicates import SPLITS_TEXT, first_operand, is_op
 from leaklint.lineage.rows import Table, is_grouped
-from leaklint.python.attributes import ACCESSOR
+from leaklint.python.attributes import ACCESSOR, JOINED_TEXT
 from leaklint.python.behaviours.times import timestamp
 from leaklint.python.columns import column, mark_time, merged, unnamed
 from leaklint.python.computing import aggregate, combine, each_column, look_up, nearby
@@ -86,7 +86,7 @@ def elementwise(call: Call) -> Value:
         is_label = values[0].origin == "argument" and names_a_label(values[0].name)
         values[0] = as_data(values[0], call.span) if is_label else known(values[0])
     result = combine(call.op, values, call.span)
-    if result.library == ACCESSOR:
+    if result.library == ACCESSOR or (result.library == JOINED_TEXT and call.op in SPLITS_TEXT):
         result.library = ""
     if call.keywords.get("expand") is True:  # a column for each part of a text
         return result.like({unnamed(): merged(result, call.span)}, "frame")
@@ -373,7 +373,8 @@ def for_each_row(call: Call, data: Data, function: Value) -> Data:
         for k, v in call.keywords.items()
         if k not in ("axis", "args", "func", "na_action", "return_dtype")
     }
-    result = known(call.run.call(function, [row, *extra], named, call.span))
+    with call.run.in_row():
+        result = known(call.run.call(function, [row, *extra], named, call.span))
     if isinstance(result, Items | Entries) and any(data_in(result)):
         result = as_data(result, call.span)
     if not isinstance(result, Data) or result.rows is None:

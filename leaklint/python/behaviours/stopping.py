@@ -112,11 +112,12 @@ def watch(
         model.checkpoint = decision(last, SETTINGS) if last else None
     elif settings.get("epochs") == 1:
         return
-    elif chosen_on := choosers["stops"]:
-        chosen_on[0].model.stopped_by = stop = decision(chosen_on)
-        graph.decisions.append(stop)
-    elif chosen_on := choosers.get("keeps best", []):
-        model.checkpoint = decision(chosen_on)
+    else:
+        if stops := choosers["stops"]:
+            stops[0].model.stopped_by = stop = decision(stops)
+            graph.decisions.append(stop)
+        if (keeps := choosers.get("keeps best")) and keeps != stops:
+            model.checkpoint = decision(keeps)
 
 
 def _outlasts(patience: Value, epochs: Value) -> bool:

@@ -25,7 +25,7 @@ def session_state(call: Call) -> Value:
 
 @behaviour
 def keyed_file(call: Call) -> Value:
-    path, mode = call.get("path"), call.get("mode")
+    path, mode = call.get("path"), call.get("mode", call.option("mode"))
     found = None if mode == "w" else stored_at(call.run, path)
     name = file_name(path)
     if isinstance(found, Entries):
