@@ -54,7 +54,7 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
     """A function that is applied to each class's rows gives them that class's own summary."""
     for statistic, visit in use.statistics:
-        if statistic.rows is not None or visit.outer or visit.certainty != "exact":
+        if visit.outer or visit.certainty != "exact":
             continue
         if not is_fill_value(visit) or any(isinstance(v.node, Lookup) for v in visit.path()):
             continue
