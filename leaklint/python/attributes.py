@@ -255,7 +255,7 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
     new = [str(text) for text in texts]
     is_mixed = sum(not is_named(key) for key in data.columns) > 1
     is_wide = any(node.wide for node in nodes)
-    is_derived = any(map(is_symbolic, new)) and any(node.inputs for node in nodes)
+    is_derived = len(new) > 1 and any(map(is_symbolic, new)) and any(node.inputs for node in nodes)
     if is_derived and (is_wide or len(set(new)) < len(new)):
         # Which name each computed column now has is not known.
         data.columns = {unnamed(): doubted(node) for node in settled(data, wide=True).values()}

@@ -114,6 +114,11 @@ class Interpreter(Run):
             try:
                 self.run_module(Module(path, is_package=False), as_script=True)
                 self._run_idle_writer(path, file_name)
+            except OutOfBudget:
+                # The reader is still worth checking, with a file of unknown origin.
+                self.journal.steps = journal.steps
+                reason = f"`{path}`, which writes its `{file_name}`, does more than can be followed"
+                journal.graph.problems.append(Problem(self.scripts[0], reason))
             finally:
                 self.scripts.pop()
                 journal.steps, self.journal = self.journal.steps, journal

@@ -17,7 +17,7 @@ from leaklint.lineage.nodes import (
     ancestry,
     plain,
 )
-from leaklint.lineage.predicates import conjuncts, first_operand, is_op, op_of, without_negation
+from leaklint.lineage.predicates import conjuncts, is_op, op_of, without_negation
 from leaklint.lineage.rows import (
     POSITION,
     Filtered,
@@ -158,12 +158,20 @@ def _tests_time(rows: Rows, predicate: Node, basis: frozenset[str]) -> bool:
 
 def _is_relative(predicate: Node) -> bool:
     """`rows.day < row.day` sets a column against its own value in a loop's current row."""
-    tests = (each for each in conjuncts(predicate) if is_op(each, "<", "<=", ">", ">="))
-    sides = ([first_operand(side) for side in test.inputs] for test in tests)
     return any(
-        isinstance(a, Source) and a is b
-        for a, b in (each[:1] + each[-1:] for each in sides if len(each) == 2)
+        len(test.inputs) == 2
+        and is_op(test, "<", "<=", ">", ">=")
+        and _is_same_column(*test.inputs)
+        for test in conjuncts(predicate)
     )
+
+
+def _is_same_column(column: Node, limit: Node) -> bool:
+    """The limit may be moved by a fixed amount."""
+    limit = plain(limit)
+    if is_op(limit, "+", "-") and limit.inputs[-1].rows is None:
+        limit = plain(limit.inputs[0])
+    return plain(column) is limit and limit.rows is not None
 
 
 def filtered(rows: Rows, predicate: Node, span: Span) -> Filtered:

@@ -75,6 +75,24 @@ def test_an_exploding_call_tree_is_reported(scan):
     assert "more calls or columns than can be followed" in skipped["reason"]
 
 
+def test_a_reader_is_checked_though_its_writer_explodes(scan):
+    levels = [f"def f{n}(x):\n    return f{n + 1}(x + 1) + f{n + 1}(x * 2)\n" for n in range(35)]
+    report = scan(
+        {
+            "make.py": "".join(levels) + "f0(input()).to_csv('hive_weights.csv')",
+            "train.py": """
+                import pandas as pd
+                from sklearn.linear_model import Ridge
+                hives = pd.read_csv("hive_weights.csv")
+                Ridge().fit(hives, hives["honey"])
+                """,
+        }
+    )
+    assert [each["rule"] for each in report["findings"]] == ["target-in-features"]
+    reasons = {each["path"]: each["reason"] for each in report["skipped"]}
+    assert "`make.py`, which writes its `hive_weights.csv`" in reasons["train.py"]
+
+
 def test_the_leaky_window_is_found_after_many_sound_ones(scan):
     lags = "".join(f"d['lag{n}'] = d['label'].shift({n}).rolling(3).mean()\n" for n in range(1, 40))
     (finding,) = scan({"run.py": lags + "d['now'] = d['label'].rolling(3).mean()"})["findings"]

@@ -90,6 +90,8 @@ def transforming(code: str) -> str:
 
 
 def _is_per_row(step: Rows) -> bool:
+    if isinstance(step, Filtered) and step.is_relative:
+        return True
     if isinstance(step, Filtered) and step.ends is not None:
         lower, upper, _ = step.predicate.inputs
         is_last = isinstance(lower, Constant) and lower.value == -1

@@ -72,7 +72,8 @@ def _folder(path: Value) -> str:
 
 def _folder_role(path: Value) -> Role | None:
     """`train/rows.csv` and `val/rows.csv` are two files."""
-    return role_of(_folder(path)) if isinstance(path, str) else None
+    is_path = isinstance(path, str) or (isinstance(path, Unknown) and path.is_file)
+    return role_of(_folder(path)) if is_path else None
 
 
 def _with_folder(path: Value, name: str) -> str:
