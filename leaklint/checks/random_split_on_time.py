@@ -1,13 +1,12 @@
 """A shuffled or plain k-fold split of rows that read each other through time."""
 
-import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from leaklint.checks.flow.crossings import is_fill_value
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
-from leaklint.checks.flow.panels import last_sort, leading_entity
+from leaklint.checks.flow.panels import last_sort, leading_entity, sort_names
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
@@ -37,8 +36,7 @@ from leaklint.lineage.rows import (
 )
 
 RULE = "random-split-on-time"
-LAG = re.compile(r"(?i)(?<![a-z])(lag_?\d|lagged|rolling)|\d_?lag(?![a-z])")
-COUNTERS = frozenset(["num", "number", "block", "index", "idx", "id"])
+LAGS = frozenset(["lag", "lagged", "rolling"])
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -50,6 +48,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         cut = _mixing_cut(holdout)
         is_guess = link is None
         link = link or (_named_lag(use) if cut is not None else None)
+        if link is not None and cut is not None and _is_within_one_step(cut, link):
+            continue
         if link is not None and cut is not None:
             is_inner = side is not None and side.split.folds and scene.has_clean_score(side.parent)
             yield Finding(
@@ -132,7 +132,7 @@ def _is_sorted_by_time(rows: Rows) -> bool:
 def _mixing_cut(holdout: Holdout) -> Rows | None:
     side = holdout.side
     if side is not None and side.split.kind in ("random", "blocks"):
-        return None if any(map(_picks_one_period, lineage_of(side))) else side
+        return side
     if (side is None or side.split.kind == "time") and is_shuffled(holdout.held):
         ours = set(steps_of(holdout.trained.pieces))
         is_by_place = side is not None or any(POSITION in cut.basis for cut in holdout.cuts)
@@ -142,13 +142,14 @@ def _mixing_cut(holdout: Holdout) -> Rows | None:
     return None
 
 
-def _picks_one_period(step: Rows) -> bool:
-    """A numbered period. Rows of one year, or one hour of each day, still follow each other."""
-    if not isinstance(step, Filtered) or not is_op(step.predicate, "==") or len(step.basis) != 1:
-        return False
-    (name,) = step.basis
-    is_numbered = not COUNTERS.isdisjoint(vocabulary.words(name))
-    return is_numbered and vocabulary.is_ordering(name)
+def _is_within_one_step(cut: Rows, link: Node) -> bool:
+    """The rows that are mixed all have one value of the time that the lag goes by."""
+    sort = last_sort(link.rows) if link.rows else None
+    keys = (*getattr(link, "partition", ()), *getattr(link, "order", ()))
+    names = set(sort_names(sort) if sort else ()).union(*map(columns_in, keys))
+    times = set(filter(vocabulary.is_ordering, names))
+    picks = (step for step in lineage_of(cut) if isinstance(step, Filtered))
+    return len(times) == 1 and any(is_op(p.predicate, "==") and p.basis == times for p in picks)
 
 
 def _link_in_time(use: Use, rows: Rows) -> Node | None:
@@ -208,11 +209,17 @@ def _is_next_item(window: Window) -> bool:
     return not any(table.timed or table.origin in ("file", "table") for table in tables)
 
 
+def _names_a_lag(column: str) -> bool:
+    """`month_lag` is a length of time, and no lag of a column."""
+    pairs = pairwise(("", *vocabulary.words(column)))
+    return any(word in LAGS and not vocabulary.is_period(before) for before, word in pairs)
+
+
 def _named_lag(use: Use) -> Node | None:
     """Where the features were made out of sight, a name such as `sales_lag_7` tells."""
     for visit in use.visits:
         column = visit.node.column if isinstance(visit.node, Source) and not visit.outer else None
-        if column and LAG.search(column):
+        if column and _names_a_lag(column):
             is_joined = any(isinstance(each.node, Lookup) for each in visit.path())
             if not is_joined or _is_joined_by_time(visit):
                 return visit.node

@@ -12,7 +12,7 @@ from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Model, Stored
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Lookup, Map, Node, Source, plain
-from leaklint.lineage.predicates import is_op, op_of
+from leaklint.lineage.predicates import is_by_row_id, is_op, op_of
 from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped, is_written_out
 
 
@@ -131,9 +131,8 @@ def _is_spare_key(visit: Visit) -> bool:
 
 
 def _by_row_key(lookup: Lookup) -> bool:
-    keys = [getattr(plain(each), "column", None) or "" for each in lookup.inputs[1:]]
     is_other_table = are_unrelated(lookup.join.left, lookup.join.right)
-    return len(keys) == 1 and (keys[0].lower() == "id" or is_other_table)
+    return is_by_row_id(lookup) or (is_other_table and len(lookup.inputs) == 2)
 
 
 ERRORS = frozenset(["error", "err", "residual", "resid", "correct"])  # of a prediction

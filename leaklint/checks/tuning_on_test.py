@@ -27,8 +27,6 @@ from leaklint.lineage.rows import (
 )
 from leaklint.lineage.span import Span
 
-BLENDERS = ("Voting", "Stacking", "Calibrated")  # these hold other models
-
 
 def check(scene: Scene) -> Iterator[Finding]:
     reported = set()  # the best by each of several metrics is one choice
@@ -76,7 +74,7 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     separate = _separate(scene, rows, held[0].model)
     others = [each for each in separate if not (each.testing and each.testing.sink in rivals)]
     if decision.what == STOPPING:
-        others = [each for each in others if _may_vouch_for(each, held[0].model)]
+        others = [each for each in others if _may_vouch_for(scene, each, held[0])]
     scored = (each for each in others if each.is_scored and not _stops_too(each, rows))
     if any(not _is_validation(scene, each, rows, decision) for each in scored):
         return None
@@ -94,13 +92,18 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     )
 
 
-def _may_vouch_for(other: Holdout, stopped: Model) -> bool:
-    """The clean score of another kind of model says nothing of one that stopped early."""
-    model = other.training.model
-    if model is None or not (model.package and stopped.package) or model.package == stopped.package:
-        return True
-    inputs = (each for each in ancestry(model.features.values()) if isinstance(each, Prediction))
-    return model.name.startswith(BLENDERS) or any(each.model is stopped for each in inputs)
+def _may_vouch_for(scene: Scene, other: Holdout, watched: Prediction) -> bool:
+    """The clean score of another library's model says nothing of one that stopped early."""
+    stopped, predictions = watched.model, scene.graph.predictions
+    tested = {each.model for each in predictions if each.rows is other.held}
+    rivals = (each.model for each in predictions if each.rows is watched.rows and each.scored_at)
+    if not tested or not {each.name for each in tested}.isdisjoint(each.name for each in rivals):
+        return True  # these rows may have picked the model that is tested
+    inputs = ancestry(node for model in tested for node in model.features.values())
+    return any(
+        not (model.package and stopped.package) or model.package == stopped.package
+        for model in tested
+    ) or any(isinstance(each, Prediction) and each.model is stopped for each in inputs)
 
 
 def _is_only_named(choice: _Choice) -> bool:

@@ -32,7 +32,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         if not summaries or reading.visit.spares_own_row or isinstance(use.sink, Prediction):
             continue
         window = summaries[-1]
-        if window.rows is not None and is_relative_to_turn(window.rows):
+        if use.model is None and window.rows is not None and is_relative_to_turn(window.rows):
             continue  # its last row is an earlier one than the loop's
         is_slid = window.function == "sequence"
         last = _last_before_fills(reading)

@@ -108,3 +108,7 @@ def _is_per_row(node: Node) -> bool:
     return isinstance(node, Source) or (
         isinstance(node, Map) and any(map(_is_per_row, node.inputs[:2]))
     )
+
+
+def is_by_row_id(lookup: Lookup) -> bool:
+    return [str(getattr(plain(key), "column", "")).lower() for key in lookup.inputs[1:]] == ["id"]

@@ -116,7 +116,7 @@ class Filtered(Subset):
 
     predicate: Node
     basis: frozenset[str] = frozenset()
-    is_relative: bool = False  # each turn of a loop over rows picks those before or after its own
+    is_relative: bool = False  # each turn of a loop over rows picks those before its own
     drops_few: bool = False  # it leaves out only the rows that meet several conditions at once
     by_time: bool = False  # the code shows that it tests a time, whatever the column's name
     ends: tuple[object, object] | None = None  # of a slice, in a form that can be compared

@@ -250,8 +250,8 @@ def is_key(column: str) -> bool:
 
 
 def may_be_key(column: str) -> bool:
-    """Also where the words run together, as in `idfamily` or `familyid`."""
-    return is_key(column) or column.lower().startswith("id") or column.lower().endswith("id")
+    """Also where the words run together, as in `idfamily`."""
+    return is_key(column) or column.lower().startswith("id")
 
 
 def names_row_of(column: str, table: str) -> bool:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from leaklint.lineage.names import names_a_label
-from leaklint.lineage.nodes import Map
+from leaklint.lineage.nodes import Map, Node
 from leaklint.lineage.span import Span
 from leaklint.python import imports
 from leaklint.python.columns import (
     column,
-    doubted,
     is_named,
     merged,
     names_of,
-    settled,
     some_columns,
     unnamed,
 )
@@ -255,12 +253,8 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
     new = [str(text) for text in texts]
     is_mixed = sum(not is_named(key) for key in data.columns) > 1
     is_wide = any(node.wide for node in nodes)
-    is_derived = len(new) > 1 and any(map(is_symbolic, new)) and any(node.inputs for node in nodes)
-    if is_derived and (is_wide or len(set(new)) < len(new)):
-        # Which name each computed column now has is not known.
-        data.columns = {unnamed(): doubted(node) for node in settled(data, wide=True).values()}
-        data.certainty = "unknown"
-    elif is_mixed and is_wide:
+    kept = _computed_under(new, data) if is_wide and any(map(is_symbolic, new)) else {}
+    if is_mixed and is_wide:
         inputs = (merged(data, span),)
         data.columns = {
             n: Map(span=span, rows=data.rows, inputs=inputs, op="field", opaque=True) for n in new
@@ -272,4 +266,12 @@ def rename_all(data: Data, names: Value, span: Span) -> None:
             whole = merged(data, span)
             nodes = [Map(span=span, rows=data.rows, inputs=(whole,), op="field") for _ in new]
         data.columns = dict(zip(new, nodes, strict=True))
+    data.columns |= kept
     data.shape = "frame" if data.shape != "value" else data.shape
+
+
+def _computed_under(names: list[str], data: Data) -> dict[str, Node]:
+    """New names that are made from the old ones still say which computed column is which."""
+    computed = (name for name in names_of(data) if name and data.columns[name].inputs)
+    holders = ((old, [new for new in names if old.lower() in new.lower()]) for old in computed)
+    return {min(found, key=len): data.columns[old] for old, found in holders if found}

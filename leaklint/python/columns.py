@@ -17,7 +17,7 @@ from leaklint.lineage.graph import UNNAMED
 from leaklint.lineage.names import names_a_time, role_of
 from leaklint.lineage.nodes import Certainty, Lookup, Map, Node, Source, Statistic, ancestry, plain
 from leaklint.lineage.predicates import first_operand
-from leaklint.lineage.rows import Table
+from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.values import Bounds, Data, Shape, TwoLevels, is_symbolic
 
@@ -164,7 +164,7 @@ def _spelled_like(data: Data, name: str) -> list[Node]:
         for key, node in data.columns.items()
         if (is_symbolic(key) and template_matches(key, name))
         or (is_symbolic(name) and is_named(key) and template_matches(name, key))
-        or (isinstance(key, TwoLevels) and key.levels[0] == name)
+        or (isinstance(key, TwoLevels) and key.levels[0] == name and is_grouped(data.rows))
     ]
 
 

@@ -46,9 +46,11 @@ def decide(
     if not run.graph.predictions:
         return
     # The largest cell of a confusion matrix is no candidate, but a cost made from its cells is.
-    is_computed = any(each.op in ("+", "*", "/", "mean") for each in nearby(nodes_in(values), Map))
+    # So is the mean of the scores for each class.
+    ops = {each.op for each in nearby(nodes_in(values), Map)}
+    tables = () if ops & {"+", "*", "/"} else ("table",) if "mean" in ops else ("table", "classes")
     scores = scores_in(values)
-    candidates = (each for each in scores if is_computed or each.function != "table")
+    candidates = (each for each in scores if each.function not in tables)
     # One model's errors by month or by class are no candidates either.
     inputs = [node for each in candidates if not each.keys for node in each.inputs]
     predictions = tuple(nearby(inputs, Prediction))

@@ -112,6 +112,13 @@ def estimators_in(value: Value, depth: int = DEEPEST_ARTEFACT) -> list[Estimator
     return [value, *found] if isinstance(value, Estimator) else found
 
 
+def package_of(estimator: Estimator) -> str:
+    """The library that does the fitting. That of a wrapper may be any of its models'."""
+    package, is_known, _ = estimator.spec.name.partition(".")
+    is_wrapper = any(estimators_in(each) for each in estimator.settings.values())
+    return package if is_known and not is_wrapper else ""
+
+
 def split_of(cv: Value, span: Span, folds: bool = True) -> Split:
     """Return the split that a `cv` argument or a splitter stands for."""
     if isinstance(cv, Items) and cv.items and isinstance(pair := cv.items[0], Items) and pair.items:

@@ -25,6 +25,7 @@ from leaklint.python.estimator_values import (
     final_step,
     input_columns,
     is_columnar,
+    package_of,
     possible_settings,
     role,
     split_of,
@@ -156,7 +157,7 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
         name=name,
         rows=data.rows,
         dropped=data.dropped,
-        package=estimator.spec.name.partition(".")[0] if "." in estimator.spec.name else "",
+        package=package_of(estimator),
         is_resumed=is_resumed,
         tunes=tuple(estimator.spec.options.get("tunes", ())),
         is_tuned=any(

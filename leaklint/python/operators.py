@@ -230,7 +230,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         return reworked(left, "oversampled", span)
     if op == "==" and run.made_before and scoring.scores_in([left]) and scoring.scores_in([right]):
         scoring.note_use(run, [left, right])  # the candidate with the best score is looked for
-    if op == "/" and left == 1 and run.graph.scores:
+    if op == "/" and left == 1 and run.depth and run.graph.scores:
         scoring.note_inflation(right)
     is_ratio = op == "/" and bool(run.graph.predictions) and scoring.is_against_label(left, right)
     if op in ("==", "!=", "-") or is_ratio or (op == "&" and _is_test(left) and _is_test(right)):

@@ -16,7 +16,8 @@ from leaklint.python.subsets import align_arguments
 from leaklint.python.values import Data, Entries, Estimator, Instance, Unknown, Value
 
 MOST_COLUMNS_SEARCHED = 8
-METRIC_KINDS = {"score": "gain", "error": "loss", "matrix": "table"}  # by the end of the name
+# By the end of the name.
+METRIC_KINDS = {"score": "gain", "error": "loss", "matrix": "table", "by class": "classes"}
 
 
 def nodes_in(values: Iterable[Value]) -> list[Node]:
@@ -224,7 +225,7 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
 
 
 def note_inflation(divisor: Value) -> None:
-    """`1 / (1 - r2)` tells how collinear a column is, and is no model's score."""
+    """`1 / (1 - r2)`, for each column in turn, tells how collinear it is and is no score."""
     rests = (each for each in nearby(nodes_in([divisor]), Map) if each.op == "-")
     if any(getattr(each.inputs[0], "value", None) == 1 for each in rests):
         for prediction in scored_in([divisor]):

@@ -159,17 +159,15 @@ def _tests_time(rows: Rows, predicate: Node, basis: frozenset[str]) -> bool:
 def _is_relative(predicate: Node) -> bool:
     """`rows.day < row.day` sets a column against its own value in a loop's current row."""
     return any(
-        len(test.inputs) == 2
-        and is_op(test, "<", "<=", ">", ">=")
-        and _is_same_column(*test.inputs)
+        len(test.inputs) == 2 and is_op(test, "<") and _is_same_column(*test.inputs)
         for test in conjuncts(predicate)
     )
 
 
 def _is_same_column(column: Node, limit: Node) -> bool:
-    """The limit may be moved by a fixed amount."""
+    """The limit may be moved back by a fixed amount."""
     limit = plain(limit)
-    if is_op(limit, "+", "-") and limit.inputs[-1].rows is None:
+    if is_op(limit, "-") and limit.inputs[-1].rows is None:
         limit = plain(limit.inputs[0])
     return plain(column) is limit and limit.rows is not None
 

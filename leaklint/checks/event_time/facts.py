@@ -344,7 +344,7 @@ def _picks_one(rows: Reworked) -> bool:
 
 def _takes_last(predicate: Node) -> bool:
     ends = [getattr(end, "value", "") for end in predicate.inputs[:2]]
-    return is_op(predicate, "slice") and ends in ([-1, None], [None, 1])
+    return is_op(predicate, "slice") and ends in ([-1, None], [None, 1], [-1, -1], [0, 0])
 
 
 def _sort_keys(rows: Rows) -> tuple[Node, ...]:

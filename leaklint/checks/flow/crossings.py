@@ -19,6 +19,7 @@ from leaklint.lineage.predicates import (
     COMPARISONS,
     columns_in,
     compares_rows,
+    is_by_row_id,
     is_op,
     is_word,
     value_sources,
@@ -143,7 +144,8 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                 if _describes_one_sample(statistic, visit, use):
                     continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
-                is_seen = is_direct or _spans_groups(statistic, holdout)
+                is_seen = is_direct or _spans_groups(statistic, visit, holdout)
+                is_seen = is_seen or _spans_joined_examples(statistic, visit, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
                 if is_seen or _spans_series(statistic, visit, holdout):
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
@@ -167,7 +169,7 @@ def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
     )
 
 
-def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:
+def _spans_groups(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     """The split is of groups, and the statistic is learned from the rows of all of them."""
     groups = next((p.table for p in holdout.held.pieces if isinstance(p.table, Grouped)), None)
     if groups is None or all(piece.table is not groups for piece in holdout.trained.pieces):
@@ -175,10 +177,26 @@ def _spans_groups(statistic: Statistic, holdout: Holdout) -> bool:
     if not covers(statistic.learned_from.pieces, groups.parent.pieces):
         return False
     if not statistic.keys:
-        return statistic.made_at is not None
+        return statistic.made_at is not None or _fills(visit)
     cut_by = frozenset().union(*(cut.basis for cut in holdout.cuts if is_ordered_cut(cut)))
     names = frozenset().union(*map(columns_in, groups.keys))
     return bool(cut_by & names) and bool(key_names(statistic)) and key_names(statistic) < names
+
+
+def _spans_joined_examples(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
+    """A table that brings the label, or is joined by the row's id, holds the examples too."""
+    if statistic.keys:
+        return False
+    lookups = (each.node for each in visit.path() if isinstance(each.node, Lookup))
+    by_id = (each.join for each in lookups if is_by_row_id(each))
+    return any(
+        join.left
+        and join.right
+        and not is_grouped(join.right)
+        and covers(statistic.learned_from.pieces, join.right.pieces)
+        and covers(join.left.pieces, holdout.held.pieces | holdout.trained.pieces)
+        for join in (*holdout.training.label.joins, *by_id)
+    )
 
 
 def _spans_series(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
@@ -360,8 +378,8 @@ def _is_origin(statistic: Statistic, visit: Visit) -> bool:
 
 
 def _only_ranks(statistic: Statistic, outer: Statistic) -> bool:
-    """Codes or scales that are made only for choosing columns never reach the model."""
-    return (statistic.kind == "encoder" or statistic.scales) and outer.kind == "selection"
+    """Codes, scales or fills that are made only for choosing columns never reach the model."""
+    return statistic.kind != "selection" and not statistic.supervised and outer.kind == "selection"
 
 
 def is_guard(statistic: Statistic) -> bool:
@@ -374,7 +392,11 @@ def _is_leave_one_out(visit: Visit) -> bool:
 
 
 def is_fill_value(visit: Visit) -> bool:
-    return visit.outer is None and any(
+    return visit.outer is None and _fills(visit)
+
+
+def _fills(visit: Visit) -> bool:
+    return any(
         is_op(outer.node, "fill") and inner.node is not outer.node.inputs[0]
         for inner, outer in pairwise(visit.path())
     )
@@ -433,13 +455,15 @@ def _prepares_lookup_table(statistic: Statistic, training: Use) -> bool:
     )
 
 
-def _sums_up_members(statistic: Statistic, holdout: Holdout) -> bool:
-    """A flag picks one row to stand for each household, and the others only describe it."""
-    shared = set(steps_of(holdout.trained.pieces)).intersection(steps_of(holdout.held.pieces))
-    picks = shared.difference(steps_of(statistic.learned_from.pieces))
+def _sums_up_members(statistic: Statistic, visit: Visit) -> bool:
+    """A flag picks one row for each household, to which a summary of its members is joined."""
+    if is_fill_value(visit) or not any(map(vocabulary.may_be_key, key_names(statistic))):
+        return False
+    joins = (each.node.join for each in visit.path() if isinstance(each.node, Lookup))
+    picks = {step for join in joins if join.left for step in steps_of(join.left.pieces)}
+    picks.difference_update(steps_of(statistic.learned_from.pieces))
     tests = (plain(step.predicate) for step in picks if isinstance(step, Filtered))
-    is_flagged = any(is_op(t, "==") and getattr(t.inputs[-1], "value", 0) == 1 for t in tests)
-    return is_flagged and any(map(vocabulary.may_be_key, key_names(statistic)))
+    return any(is_op(each, "==") and getattr(each.inputs[-1], "value", 0) == 1 for each in tests)
 
 
 def _is_slight(
@@ -467,7 +491,7 @@ def _is_slight(
     keys = key_names(statistic)
     if any(map(vocabulary.is_document_key, keys)):
         return True
-    if _sums_up_members(statistic, holdout):
+    if _sums_up_members(statistic, visit):
         return True
     if statistic.function == "first" and statistic.keys and not visit.passes("labels"):
         return True  # one row's value, which later rows do not change

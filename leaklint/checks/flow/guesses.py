@@ -73,7 +73,7 @@ def _encoded(nodes: list[Node]) -> list[Node]:
         if isinstance(each, Statistic) and not each.keys and each.function == "mean"
     }
     counts = [each for each in nodes if getattr(each, "function", "") in (*COUNTS[:2], "frequency")]
-    counted = {origin(key) for each in counts for key in _keys(each)}
+    counted = {origin(key) for each in counts for key in _keys(each)[-1:]}
     found = []
     for each in summaries:
         keys = _keys(each)

@@ -13,6 +13,7 @@ from leaklint.checks.flow.labels import Label
 from leaklint.checks.flow.walk import Visit, walk
 from leaklint.findings import Severity, Step
 from leaklint.lineage import vocabulary
+from leaklint.lineage.amounts import amount
 from leaklint.lineage.graph import UNNAMED, Columns, Graph, Model, Prediction, Stored
 from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Constant, Node, Statistic, ancestry, plain
@@ -313,10 +314,17 @@ def _new_part(rows: Rows, trained: Rows) -> Rows:
     if not isinstance(lead, Filtered) or lead.ends is None:
         return rows
     is_shared = overlap(rows.pieces, trained.pieces) and covers(trained.pieces, lead.pieces)
-    is_of_training = covers(lead.parent.pieces, trained.pieces) and not overlap(
-        lead.parent.pieces, new.pieces
+    is_tail = lead.ends[1] is None and _is_from_end(lead.predicate.inputs[0])
+    is_of_training = (
+        is_tail
+        and covers(lead.parent.pieces, trained.pieces)
+        and not overlap(lead.parent.pieces, new.pieces)
     )
     return new if is_shared or is_of_training else rows
+
+
+def _is_from_end(start: Node) -> bool:
+    return is_op(start, "neg") or (amount(start).base is None and amount(start).offset < 0)
 
 
 def _fills_gaps(prediction: Prediction, rows: Rows) -> bool:

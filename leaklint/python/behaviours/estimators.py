@@ -65,7 +65,9 @@ def estimator(call: Call) -> Value:
             settings[name] = value
     places = [at for name, (at, _) in call.spec.takes.items() if name != "data" and at is not None]
     if len(call.arguments) > len(places):
-        settings.setdefault("**", None)  # settings whose names are not known
+        settings.setdefault(
+            "**", Items(call.arguments[len(places) :])
+        )  # settings whose names are not known
     if "inputs" in call.spec.options:
         settings["columns"] = Items(list(call.spec.options["inputs"]))
     scoring.note_use(call.run, [*call.arguments, *settings.values()])
@@ -274,7 +276,7 @@ def metric(call: Call) -> Value:
     ):
         scoring.note_unseen_model(call.run, values, call.span)
     is_by_class = call.keywords.get("average", "") is None
-    return scoring.score(call.run, values, call.span, "matrix" if is_by_class else call.op)
+    return scoring.score(call.run, values, call.span, "by class" if is_by_class else call.op)
 
 
 @behaviour

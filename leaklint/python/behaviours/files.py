@@ -336,7 +336,7 @@ def option(call: Call) -> Value:
     stands_for: Value = None
     if isinstance(default, str) and "." in default:
         stands_for = Unknown(default, call.span)
-    elif isinstance(default, Items):
+    elif isinstance(default, Items) and default.items:
         stands_for = Items([unsure(each) for each in default.items], open=True)
     if isinstance(parser, Unknown) and flags and stands_for is not None:
         flag = next((each for each in flags if each.startswith("--")), flags[0])

@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklint.lineage.names import names_a_time
 from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Window
-from leaklint.lineage.rows import Joined, Rows, Side, is_grouped, is_written_out, overlap
+from leaklint.lineage.rows import Joined, Rows, Side, Table, is_grouped, is_written_out, overlap
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.times import mark_series
@@ -26,6 +26,7 @@ from leaklint.python.operators import resolve
 from leaklint.python.stacking import stack
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import (
+    align,
     align_arguments,
     complement,
     index_of,
@@ -161,10 +162,16 @@ def _place(result: Data, left: Data, key: str, node: Node, suffixes: list[str]) 
         result.columns.setdefault(key, node)  # a true clash would have been an error
 
 
+def _is_whole_file(data: Data) -> bool:
+    return isinstance(data.rows, Table) and data.rows.origin == "file" and not data.one_row
+
+
 def side_by_side(parts: list[Data], span: Span) -> Data:
     lead = next((part for part in parts if part.rows is not None), parts[0])
     for part in parts:
         align_arguments(lead.rows, part.rows)
+        if part.shape == lead.shape == "frame" and _is_whole_file(lead) and _is_whole_file(part):
+            align(lead, part)
     moved = [
         part.like({key: on_rows(part, node, lead.rows, span) for key, node in part.columns.items()})
         for part in parts

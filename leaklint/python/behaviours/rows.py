@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from leaklint.lineage.graph import BEST
 from leaklint.lineage.names import names_a_time
-from leaklint.lineage.nodes import Map, Statistic, ancestry
+from leaklint.lineage.nodes import Constant, Map, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.span import Span
 from leaklint.python import ir
@@ -140,7 +140,8 @@ def evaluate(call: Call) -> Value:
 
 @behaviour
 def take(call: Call) -> Value:
-    if call.get("rows") in (0, -1) and (ends := _one_of_each_group(call.data, call.span)):
+    place = call.get("rows")
+    if place in (0, -1) and (ends := _one_of_each_group(call.data, place, call.span)):
         return ends
     return (
         some_columns(call.data)
@@ -149,20 +150,22 @@ def take(call: Call) -> Value:
     )
 
 
-def _one_of_each_group(data: Data, span: Span) -> Data | None:
-    if data.context is None or not data.context.keys or data.context.reach is not None:
+def _one_of_each_group(data: Data, place: Value, span: Span) -> Data | None:
+    context = data.context
+    if data.rows is None or context is None or not context.keys or context.reach is not None:
         return None
-    if not data.context.collapses and data.shape != "frame":
+    if not context.collapses and data.shape != "frame":
         return None
-    ends = reworked(data, "deduplicated", span, tuple(data.context.keys.values()))
+    ends = on(data, unknown_rows(data.rows, Constant(span=span, value=place), span))
     ends.context = None
-    return ends
+    return reworked(ends, "deduplicated", span, tuple(context.keys.values()))
 
 
 @behaviour
 def head(call: Call) -> Value:
     data, count = call.data, call.get("count", 5)
-    if count == 1 and (ends := _one_of_each_group(data, call.span)) is not None:
+    place = -1 if call.flag("from_end") else 0
+    if count == 1 and (ends := _one_of_each_group(data, place, call.span)):
         return ends
     if data.context is not None and data.context.collapses:
         data = data.like()

@@ -310,10 +310,15 @@ def map_values(call: Call) -> Value:
     if call.flag("replaces") and listed(how) and all(map(_is_infinite, listed(how))):
         return data.like()  # a guard that changes no finite value
     new = call.arguments[2] if len(call.arguments) > 2 else call.keywords.get("value")
-    if call.flag("replaces") and getattr(how, "one_row", False) and not data.one_row:
+    if call.flag("replaces") and getattr(how, "one_row", False) and data.shape == "frame":
         how = call.unknown()  # one cell's value is sought in every row, and says nothing of them
     is_numbering = isinstance(new, Range) or getattr(new, "shape", "") == "index"
-    if call.flag("replaces") and is_numbering and (codes := _as_encoder(how)):
+    if (
+        call.flag("replaces")
+        and is_numbering
+        and data.shape == "column"
+        and (codes := _as_encoder(how))
+    ):
         return each_column(data, "apply", call.span, codes)
     if call.flag("replaces") and isinstance(new, Data) and new.rows is None:
         if isinstance(how, External) and how.name.lower().endswith(".nan"):

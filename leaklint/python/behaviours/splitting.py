@@ -183,10 +183,18 @@ def _pair_by_seed(call: Call, cut: Split, data: Data) -> None:
     cut.is_unseeded = seed is None and call.run.seed is None and "**" not in call.keywords
     # A generator, unlike a seed, gives another draw each time.
     if seed is not None and getattr(seed, "name", "") != "numpy.random" and data.rows is not None:
-        sizes = [call.keywords.get(name) for name in ("test_size", "train_size", "shuffle")]
+        sizes = [*_shares(call), call.keywords.get("shuffle")]
         sizes += [call.get("fraction"), call.get("size")]
         key = ("seeded", call.keywords.get("stratify") is None, *map(as_name, (seed, *sizes)))
         cut.twin_of = data.rows.derived.setdefault(key, cut)
+
+
+def _shares(call: Call) -> tuple[Value, Value]:
+    """The held-out and the training size. A training share only says what the other is."""
+    held, trained = call.keywords.get("test_size"), call.keywords.get("train_size")
+    if isinstance(trained, float) and held in (None, rest := round(1 - trained, 6)):
+        return rest, None
+    return held, trained
 
 
 def _is_all(size: Value, data: Data) -> bool:
