@@ -1,6 +1,8 @@
 """Parses a chunk of Python, and maps offsets in it back to lines and columns."""
 
+import ast
 import re
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -20,6 +22,7 @@ _NESTING = r"[(\[{.+\-*/%|&^~@]|\b(?:and|or|not|if|elif|lambda|await)\b"
 _NESTING_MARKS = (*"([{.+-*/%|&^~@", "and", "or", "not", "if", "lambda", "await")
 # Python 2's `print x` is Python 3 once it reads `print;x`, with every column where it was.
 _OLD_PRINT = re.compile(r"\bprint (?= *[\w'\"\[{])(?! *(?:is|in|if|and|or|as|import)\b)")
+_TABBED = re.compile(r"(?m)^ *\t[ \t]*")
 _TOKEN = re.compile(
     rf"""#.*|(?<![fFtT])(?:"{{3}}[\s\S]*?"{{3}}|'{{3}}[\s\S]*?'{{3}}|"(?:\\.|[^"\\\n])*"|"""
     rf"""'(?:\\.|[^'\\\n])*')|\\\n|({_NESTING}|[)\]}},;\n])"""
@@ -55,7 +58,22 @@ def parse(text: str) -> list[ir.Statement]:
         if _OLD_PRINT.search(text):
             return parse(_OLD_PRINT.sub("print;", text))
         line = min(error.raw_line, text.rstrip().count("\n") + 1)
+        if error.message.startswith("tokenizer error") and _TABBED.search(text):
+            # libcst refuses some mixes of tabs and spaces. Python only allows those that
+            # mean the same if a tab is one space, which also keeps every column.
+            if (own := _line_that_python_rejects(text)) is None:
+                return parse(_TABBED.sub(lambda indent: " " * len(indent[0]), text))
+            line = own
         raise Unreadable(f"syntax error at line {line}") from error
+
+
+def _line_that_python_rejects(text: str) -> int | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except SyntaxError as error:
+        return error.lineno or 1
+    return None
 
 
 @lru_cache(maxsize=512)

@@ -75,6 +75,16 @@ def test_an_exploding_call_tree_is_reported(scan):
     assert "more calls or columns than can be followed" in skipped["reason"]
 
 
+def test_tabs_mixed_with_spaces_are_read_as_python_reads_them(scan):
+    head = "import pandas as pd\nd = pd.read_csv('d.csv')\nif d.size:\n    if d.empty:\n"
+    body = "    \tpass\n    else:\n\t    d['now'] = d['label'].rolling(3).mean()\n"
+    report = scan(
+        {"mixed.py": (head + body).encode(), "bad.py": (head + body + "\tx = 1\n").encode()}
+    )
+    assert [(each["path"], each["line"]) for each in report["findings"]] == [("mixed.py", 7)]
+    assert [each["reason"] for each in report["skipped"]] == ["syntax error at line 8"]
+
+
 def test_a_reader_is_checked_though_its_writer_explodes(scan):
     levels = [f"def f{n}(x):\n    return f{n + 1}(x + 1) + f{n + 1}(x * 2)\n" for n in range(35)]
     report = scan(
