@@ -132,11 +132,9 @@ def _is_of(holdout: Holdout, rows: Rows) -> bool:
 
 def _ignores_split(trained: Rows, side: Side | None) -> bool:
     """Rows that are picked or resampled from the whole table fall on both sides of its split."""
-    if (
-        side is None
-        or side.split.kind != "random"
-        or not covers(side.parent.pieces, trained.pieces)
-    ):
+    if side is None or not covers(side.parent.pieces, trained.pieces):
+        return False
+    if side.split.kind != "random" and not (side.split.folds and side.split.kind == "blocks"):
         return False
     before = set(steps_of(side.parent.pieces))
     for piece in trained.pieces:
@@ -145,7 +143,9 @@ def _ignores_split(trained: Rows, side: Side | None) -> bool:
             s for s in own if isinstance(s, Side) and s.split.identity is not side.split.identity
         }
         picks = [s for s in own - draws if isinstance(s, Reworked) or _picks_class(s)]
-        if len(picks) == len(own - draws) and (picks or not draws):
+        # Folds take every row in turn, whichever side of another split it is on.
+        is_crossed = any(each.split.folds != side.split.folds for each in draws)
+        if len(picks) == len(own - draws) and (picks or not draws or is_crossed):
             return True
     return False
 

@@ -167,6 +167,8 @@ def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
         return Unknown(name, span, members={str(key): each for key, each in owner.items.items()})
     if isinstance(owner, Items) and run.library.own_member("attribute", name, "list"):
         return owner
+    if isinstance(owner, str) and (spec := run.library.own_member("attribute", name, "str")):
+        return _described(run, spec, owner, span)
     if isinstance(owner, Items | Entries | str):
         return Method(owner, name)
     if isinstance(owner, Deferred) and name in ("list", "arr"):

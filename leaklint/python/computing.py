@@ -215,7 +215,7 @@ def aggregate(
         return Data(rows, windows_of(data, function, reach, rows, span), data.shape, one_row=True)
     if data.rows is None or data.one_row:
         return across(data, function, span)
-    context = data.context or _group_of_turn(data.rows)
+    context = data.context or group_of_turn(data.rows)
     if context is not None and context.reach is not None:
         return window(data, function, context.reach, context.span or span)
     groups = grouping(data.rows, context, span) if context and context.keys else None
@@ -254,7 +254,7 @@ def aggregate(
     return result
 
 
-def _group_of_turn(rows: Rows | None) -> Context | None:
+def group_of_turn(rows: Rows | None) -> Context | None:
     """`rows[rows.city == city]`, in a loop over that column's values, is each group in turn."""
     keys: dict[str, Node] = {}
     # A group that is split has a model of its own, to which its statistics are constants.

@@ -11,13 +11,14 @@ from leaklint.python import calls, imports, ir
 from leaklint.python.accumulation import under_conditions
 from leaklint.python.attributes import class_member, get_attribute
 from leaklint.python.columns import fields_at
-from leaklint.python.computing import combine
+from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import as_name, data_in, field_of, known, scalar
 from leaklint.python.decisions import decide, decide_between, note_captions, note_printed
 from leaklint.python.dict_items import set_entry
 from leaklint.python.indexing import get_item
 from leaklint.python.iteration import is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
+from leaklint.python.scoring import nodes_in
 from leaklint.python.state import Activation, Condition, Run
 from leaklint.python.strings import SHORTEST_QUERY, written
 from leaklint.python.values import (
@@ -206,6 +207,13 @@ def target_name(target: ir.Expr) -> str:
     return target.name if isinstance(target, ir.Name) else "item"
 
 
+def _sifted(run: Run, word: Value, span: Span) -> Value:
+    """Which of a row's words are kept may depend on how common they are in all the rows."""
+    tests = nodes_in(each.test for each in run.conditions[run.here.first_condition :])
+    counts = [each for each in nearby(tests, Map) if each.op == "labels"]
+    return each_column(word, "sifted", span, *counts) if counts and isinstance(word, Data) else word
+
+
 def _comprehension(run: Run, expression: ir.Comprehension) -> Value:
     outer, span = run.here, run.span(expression)
     scope = Scope({}, outer.scope.module, outer.scope)
@@ -221,6 +229,7 @@ def _comprehension(run: Run, expression: ir.Comprehension) -> Value:
         if not clauses:
             key = expression.key and run.evaluate(expression.key)
             element = under_conditions(run, run.evaluate(expression.element), span)
+            element = _sifted(run, element, span) if result.within_row else element
             if isinstance(result, Items):
                 result.items.append(element)
             else:

@@ -32,7 +32,7 @@ def _exactly(run: Run, stem: str) -> Module | None:
     return None
 
 
-def _absolute(run: Run, dotted: str) -> Module | None:
+def _absolute(run: Run, dotted: str, notebooks: bool = False) -> Module | None:
     """The import path is unknown, so take the match that is nearest to the importing file."""
     package = dotted.partition(".")[0]
     is_library = package in run.library.packages and package not in ALSO_OWN
@@ -40,7 +40,7 @@ def _absolute(run: Run, dotted: str) -> Module | None:
         return None
     stem, importer = dotted.replace(".", "/"), run.here.code.path
     matches = []
-    for tail in (f"{stem}.py", f"{stem}/__init__.py"):
+    for tail in (f"{stem}.ipynb",) if notebooks else (f"{stem}.py", f"{stem}/__init__.py"):
         for path in run.workspace.ending_with(tail):
             root = path.removesuffix(tail)
             is_above = importer.startswith(root)
@@ -70,6 +70,8 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
         source: Value = _exactly(run, stem) or module_at(run, stem)
     else:
         source = external(run, statement.module, span)
+        if statement.member == "*" and isinstance(source, External):  # as `%run` is read
+            source = _absolute(run, statement.module, notebooks=True) or source
         if statement.member == statement.module.rpartition(".")[2]:  # `cleaning/cleaning.py`
             inner = _absolute(run, f"{statement.module}.{statement.member}")
             if inner is source and not _defines(run, inner, statement.member):

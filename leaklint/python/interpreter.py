@@ -98,9 +98,12 @@ class Interpreter(Run):
         self.graph.problems += [Problem(path, reason) for reason in failures]
 
     def run_writer_of(self, file_name: str, is_local: bool, folder: str = "") -> None:
-        if len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS or file_name in self.sought:
+        if (
+            len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS
+            or (file_name, self.scripts[-1]) in self.sought
+        ):
             return
-        self.sought.add(file_name)
+        self.sought.add((file_name, self.scripts[-1]))
         place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
         writers, key = writers_of(file_name, *place), self.setting_keys.get(file_name)
         for path in writers or (writers_of(key, *place) if key else ()):

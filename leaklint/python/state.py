@@ -117,7 +117,7 @@ class Run(ABC):
         self.stand_ins: dict[Value, Unknown] = {}
         self.fitted_by_hand: dict[Value, Estimator] = {}
         self.queried: set[str] = set()
-        self.sought: set[str] = set()  # files whose writers have been looked for
+        self.sought: set[tuple[str, str]] = set()  # files, and who looked for their writers
         self.upstream: set[str] = set()  # the scripts that were run for the files they write
         self.predictors: dict[Prediction, Estimator] = {}
         self.scripts: list[str] = []  # the scripts that are running, outermost first

@@ -12,11 +12,14 @@ from leaklint.workspace import Unreadable, Workspace
 MOST_WRITERS = 2
 _WRITES = re.compile(
     r"\.(to_(csv|parquet|pickle|feather|hdf|excel|json|sql)|write|sink_)|(dump|save|write)\w*\("
-    r"|HDFStore\(|(open|File)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
+    r"|(HDFStore|ExcelWriter)\(|(open|File)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
 )
-_WRITES_TO_VARIABLE = re.compile(r"\.to_(csv|parquet|pickle|feather)\((?![rf]?['\"])")
+# The path is not one plain string.
+_WRITES_TO_VARIABLE = re.compile(
+    r"(\.to_(csv|parquet|pickle|feather)|\b(np|numpy)\.save)\((?!r?(['\"])[^'\"]*\4\s*[,)])"
+)
 _READS = re.compile(r"\b(read|scan)[_.(]")
-_TEMPLATE = re.compile(r"[\w.-]{3,80}\{\w*\}[\w.{}-]{1,80}|\{\w*\}_[\w.-]{3,80}")
+_TEMPLATE = re.compile(r"[\w.-]{3,80}\{[\w.]*\}[\w.{}-]{1,80}|\{[\w.]*\}_[\w.-]{3,80}")
 _FILE = re.compile(r"\w\.(?:csv|tsv|parquet|pkl|pickle|npy|npz|feather|h5|json|xlsx)['\"]")
 _ALIAS = re.compile(r"\s*(?:self\.)?(\w+)\s*(?::[^=]+)?=(?!.*\b(?:read|load|scan)\w*[.(])")
 _OPTION = re.compile(r".*add_argument\(.*?['\"]--([\w-]+)")
@@ -40,12 +43,23 @@ def _writes(lines: list[str]) -> bool:
 
 
 def _writes_to_variable(path: str, workspace: Workspace) -> bool:
-    return any(map(_WRITES_TO_VARIABLE.search, lines_with(path, ".to_", workspace)))
+    lines = (line for verb in (".to_", ".save") for line in lines_with(path, verb, workspace))
+    return any(map(_WRITES_TO_VARIABLE.search, lines))
+
+
+def _writes_to_attribute(path: str, name: str, workspace: Workspace) -> bool:
+    lines = lines_with(path, f".{name}", workspace)
+    return _writes([line for line in lines if re.search(rf"[( ][\w.]+\.{name}\s*[,)]", line)])
 
 
 def _saves_as(stem: str, lines: list[str]) -> bool:
     """A helper that saves may add the folder and the extension itself."""
-    return _writes([line for line in lines if f"'{stem}'" in line or f'"{stem}"' in line])
+    return _writes(_quoting(stem, lines))
+
+
+def _quoting(stem: str, lines: list[str]) -> list[str]:
+    """The lines with a string that ends in this name, without its extension."""
+    return [line for line in lines if re.search(rf"['\"/]{re.escape(stem)}['\"]", line)]
 
 
 def _hands_on(lines: list[str], file_name: str) -> bool:
@@ -62,7 +76,9 @@ def _parts(stem: str) -> list[str]:
 
 def _formats(line: str, file_name: str) -> bool:
     """Whether a line has a template, such as `rows-{tag}.csv`, that may spell the name."""
-    return any(template_matches(each, file_name) for each in _TEMPLATE.findall(line))
+    return any(
+        template_matches(each, file_name) for each in _TEMPLATE.findall(re.sub("%[sd]", "{}", line))
+    )
 
 
 def _distance(path: str, reader: str) -> tuple[int, bool]:
@@ -106,7 +122,13 @@ def writers_of(
             # A constant may be shared through a module of settings.
             users = workspace.mentioning(alias) if alias.isupper() else [path]
             found.update(user for user in users if _writes(lines_with(user, alias, workspace)))
-        if any(not _READS.search(line) for line in lines) and _writes_to_variable(path, workspace):
+            # So may an attribute of an object of settings.
+            users = workspace.mentioning(alias) if not alias.isupper() else []
+            handed.update(u for u in users if _writes_to_attribute(u, alias, workspace))
+        spelling = lines + (_quoting(stem, with_part) if is_near else [])
+        if any(not _READS.search(line) for line in spelling) and _writes_to_variable(
+            path, workspace
+        ):
             handed.add(path)
         if is_near and _saves_as(stem, with_part):
             handed.add(path)

@@ -1,6 +1,6 @@
 """Creates estimators, and handles the methods that they share."""
 
-from leaklint.lineage.graph import SETTINGS, Prediction
+from leaklint.lineage.graph import SETTINGS, Model, Prediction
 from leaklint.lineage.nodes import Map, Parameter
 from leaklint.lineage.predicates import columns_in, is_op
 from leaklint.lineage.rows import Rows, Split, disjoint, half_of, overlap, same_table
@@ -151,7 +151,11 @@ def listed_pairs(value: Value) -> list[Value]:
 @behaviour
 def fit_transform(call: Call) -> Value:
     step = estimator_of(call.arguments[0], call.span)
-    return fitting.fit_transform(call.run, step, *_examples(call), call.span)
+    result = fitting.fit_transform(call.run, step, *_examples(call), call.span)
+    given = list(data_in(call.get("X"), 1))
+    if call.run.is_in_row and step.learned and given and all(each.one_row for each in given):
+        step.learned.negligible = True  # it learns from one row's own texts
+    return result
 
 
 @behaviour
@@ -349,6 +353,15 @@ def training_output(call: Call) -> Value:
     if step.fitted_on is None:
         return call.unknown()
     return fitting.predict(call.run, step, step.fitted_on, call.span)
+
+
+@behaviour
+def out_of_bag_score(call: Call) -> Value:
+    """Each row is scored by the trees that did not see it, so the fit has a held-out score."""
+    model = Model(span=call.span, name="bag", rows=None, features={})
+    unseen = Prediction(span=call.span, model=model, features={}, scored_at=call.span)
+    call.run.graph.predictions.append(unseen)
+    return call.unknown()
 
 
 @behaviour

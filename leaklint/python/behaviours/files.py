@@ -1,23 +1,19 @@
 """Reading, writing, saving, loading and showing."""
 
-import posixpath
-import re
 from dataclasses import replace
 from typing import Any
 
 from leaklint.lineage.names import (
-    ANY_PATH,
     names_one_data_set,
     names_results,
-    role_of,
     without_role,
-    words,
 )
 from leaklint.lineage.nodes import Statistic
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Role, Table, is_grouped
+from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import rename_all
+from leaklint.python.behaviours.paths import file_name, folder_of, folder_role, with_folder
 from leaklint.python.behaviours.times import mark_series
 from leaklint.python.columns import column, column_node, mark_time, read_table, some_columns
 from leaklint.python.computing import each_column, nearby
@@ -26,9 +22,8 @@ from leaklint.python.decisions import note_printed, restore_best
 from leaklint.python.estimator_values import estimator_of, estimators_in, final_step, role
 from leaklint.python.operators import copied
 from leaklint.python.scoring import decisions_in, nodes_in, scores_in
-from leaklint.python.selection import assign, choice_behind, drop, select, unsure
+from leaklint.python.selection import assign, choice_behind, drop, select
 from leaklint.python.state import Call, Run, behaviour
-from leaklint.python.strings import joined
 from leaklint.python.values import (
     Data,
     Entries,
@@ -42,53 +37,17 @@ from leaklint.python.values import (
     is_symbolic,
 )
 
-
-def file_name(path: Value) -> str | None:
-    """Return a path's last part, which is what two scripts are most likely to spell alike."""
-    path = path.items[0] if isinstance(path, Items) and len(path.items) == 1 else path
-    text = path.name if isinstance(path, Unknown) and path.is_file else path
-    if isinstance(text, Unknown):
-        return _setting_name(text)
-    if not isinstance(text, str):
-        return None
-    return posixpath.basename(text.replace("\\", "/").rstrip("/")) or None
-
-
-def _setting_name(setting: Unknown) -> str | None:
-    """A path that scripts take from shared settings is known by its section and key."""
-    if setting.parent is None or setting.origin == "request" or setting.parent.element_of:
-        return None
-    is_telling = not words(setting.name) <= ANY_PATH and (setting.by_key or "_" in setting.name)
-    is_in_section = setting.parent.parent is not None and words(setting.name) <= ANY_PATH
-    if not (is_telling or is_in_section) or not setting.name.isidentifier():
-        return None
-    return f"{setting.parent.name}:{setting.name}" if setting.parent.parent else setting.name
-
-
-def _folder(path: Value) -> str:
-    text = path.name if isinstance(path, Unknown) else path
-    return posixpath.basename(posixpath.dirname(text)) if isinstance(text, str) else ""
-
-
-def _folder_role(path: Value) -> Role | None:
-    """`train/rows.csv` and `val/rows.csv` are two files."""
-    is_path = isinstance(path, str) or (isinstance(path, Unknown) and path.is_file)
-    return role_of(_folder(path)) if is_path else None
-
-
-def _with_folder(path: Value, name: str) -> str:
-    """Two saved models may differ only by their folder."""
-    return f"{_folder(path)}//{name}" if isinstance(path, Unknown | str) else name
+ORIGINALS = ("raw", "original", "external")  # what is read there is not what was written elsewhere
 
 
 def _is_namesake(run: Run, path: Value) -> bool:
     """A script that reads `raw/rows.csv` and writes `clean/rows.csv` shows them to be two files."""
-    name, folder = file_name(path), _folder(path)
+    name, folder = file_name(path), folder_of(path)
     is_read = any(
-        isinstance(key, tuple) and (_folder(key[0]), file_name(key[0])) == (folder, name)
+        isinstance(key, tuple) and (folder_of(key[0]), file_name(key[0])) == (folder, name)
         for key in run.tables
     )
-    return is_read and _with_folder(path, name or "") not in run.files
+    return is_read and with_folder(path, name or "") not in run.files
 
 
 def stored_at(run: Run, path: Value) -> Value:
@@ -101,12 +60,13 @@ def stored_at(run: Run, path: Value) -> Value:
             is_local and "input/" in str(path) and without_role(name.partition(".")[0]) == set()
         )
         if not is_given:  # a competition's own `train.csv`
-            run.run_writer_of(name, is_local, _folder(path))
-    if (role := _folder_role(path)) and any(
+            run.run_writer_of(name, is_local, folder_of(path))
+    if (role := folder_role(path)) and any(
         f"{each}/{name}" in run.files for each in ("train", "test")
     ):
         return run.files.get(f"{role}/{name}")
-    if _is_namesake(run, path):
+    is_original = folder_of(path).lower() in ORIGINALS
+    if _is_namesake(run, path) or (is_original and with_folder(path, name or "") not in run.files):
         return None
     return run.files.get(name or "") or run.views.get((name or "").lower())
 
@@ -206,6 +166,8 @@ def bundled(call: Call) -> Value:
 @behaviour
 def write(call: Call) -> Value:
     value, name = known(call.get("data")), file_name(call.get("path"))
+    if name and isinstance(call.get("path"), str):  # an open file has its name already
+        name = name.removesuffix(call.option("extension")) + call.option("extension")
     if call.get("path") is None and call.spec.short_name.startswith("to_"):
         return call.unknown()  # the text is returned
     for data in data_in(value, 1):
@@ -218,8 +180,8 @@ def write(call: Call) -> Value:
         is_table_file = call.spec.does == "write" and value.library != "array"  # and no pickle
         if is_table_file and call.keywords.get("index") is not False:
             stored.columns = {k: n for k, n in stored.index.items() if k} | stored.columns
-        call.run.files[name] = call.run.files[_with_folder(call.get("path"), name)] = stored
-        if role := _folder_role(call.get("path")):
+        call.run.files[name] = call.run.files[with_folder(call.get("path"), name)] = stored
+        if role := folder_role(call.get("path")):
             call.run.files[f"{role}/{name}"] = stored
     return None
 
@@ -255,7 +217,7 @@ def save(call: Call) -> Value:
     if name is not None:
         # A later fit changes the object, but not the file.
         kept = copied(value) if isinstance(value, Estimator) and value.checkpoint is None else value
-        call.run.files[name] = call.run.files[_with_folder(call.get("path"), name)] = kept
+        call.run.files[name] = call.run.files[with_folder(call.get("path"), name)] = kept
     return None
 
 
@@ -276,10 +238,10 @@ def _loaded(call: Call, name: str | None) -> Value:
     run = call.run
     if name and name not in run.files and not is_symbolic(name) and not names_results(name):
         run.run_writer_of(name, is_local=False)
-        saved = run.files.get(_with_folder(call.get("path"), name), run.files.get(name))
+        saved = run.files.get(with_folder(call.get("path"), name), run.files.get(name))
         parts = saved.items.values() if isinstance(saved, Entries) else listed(saved)
         if saved is not None and (not call.flag("records") or any(map(is_coefficients, parts))):
-            is_namesake = _with_folder(call.get("path"), name) not in run.files
+            is_namesake = with_folder(call.get("path"), name) not in run.files
             is_other_step = is_namesake and role(saved) == "learner"
             run.files[name] = _as_artefact(None if is_other_step else saved, name, call.span)
     stored = run.files.get(name or "")
@@ -313,52 +275,6 @@ def _as_artefact(value: Value, name: str, span: Span) -> Value:
         if isinstance(value, Estimator) and is_coefficients(value):
             return replace(step, spec=value.spec)
     return loaded
-
-
-@behaviour
-def path(call: Call) -> Value:
-    last = call.arguments[-1] if call.arguments else None
-    if isinstance(last, Unknown) and not last.is_file and _setting_name(last):
-        return last  # a file is known by the last part of its path
-    parts = [
-        part.name if isinstance(part, Unknown) and part.is_file else as_name(part) or "{path}"
-        for part in call.arguments
-    ]
-    return joined([each for part in parts for each in ("/", part)][1:]) if parts else call.unknown()
-
-
-@behaviour
-def option(call: Call) -> Value:
-    """A command-line option may be anything, but its default says which file or list it is."""
-    parser, default = call.arguments[0], call.keywords.get("default")
-    flags = [each for each in call.arguments[1:] if isinstance(each, str)]
-    default = default or _path_in_usage(flags, call.run.here.code.text)
-    stands_for: Value = None
-    if isinstance(default, str) and "." in default:
-        stands_for = Unknown(default, call.span)
-    elif isinstance(default, Items) and default.items:
-        stands_for = Items([unsure(each) for each in default.items], open=True)
-    if isinstance(parser, Unknown) and flags and stands_for is not None:
-        flag = next((each for each in flags if each.startswith("--")), flags[0])
-        name = as_name(call.keywords.get("dest")) or flag.lstrip("-").replace("-", "_")
-        parser.members = {**(parser.members or {}), name: stands_for}
-    return None
-
-
-def _path_in_usage(flags: list[str], text: str) -> str | None:
-    """A docstring or a comment often shows how the script is run."""
-    found = (
-        re.search(rf"\s{re.escape(flag)}[ =]([\w./-]+\.[a-z]\w+)", text)
-        for flag in flags
-        if flag[:1] == "-"
-    )
-    return next((match[1] for match in found if match), None)
-
-
-@behaviour
-def open_(call: Call) -> Value:
-    name = call.get("data")
-    return Unknown(name, call.span) if isinstance(name, str) else name
 
 
 @behaviour

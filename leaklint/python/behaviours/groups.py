@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from leaklint.lineage.nodes import Join, Lookup, Map, Node, Window, ancestry
+from leaklint.lineage.predicates import SPLITS_TEXT
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.rowwise import for_each_row
 from leaklint.python.columns import beside, column, column_node, merged, unnamed, unqualified
-from leaklint.python.computing import aggregate, each_column, grouping
+from leaklint.python.computing import aggregate, each_column, grouping, nearby
 from leaklint.python.conversion import as_data, as_name, as_node, data_in, known, listed
 from leaklint.python.operators import resolve
 from leaklint.python.selection import select
@@ -43,12 +44,21 @@ def keys_of(call: Call, data: Data, by: Value) -> dict[str, Node]:
     return keys
 
 
+def _holds_parts(data: Data) -> bool:
+    """Whether each row was exploded into its words, which keep that row's index."""
+    steps = nearby(list(data.columns.values()), Map) if data.shape == "column" else []
+    return any(each.op in SPLITS_TEXT for each in steps)
+
+
 @behaviour
 def group(call: Call) -> Value:
     data = call.data.like()
     by = [each for value in call.arguments[1:] for each in listed(value)] or listed(
         call.keywords.get("by", call.keywords.get("level"))
     )
+    if call.keywords.get("level") == 0 and not data.index and _holds_parts(data):
+        data.one_row = True
+        return data
     keys = keys_of(call, data, by) or dict(data.index)
     data.one_row, data.slid = False, None
     data.shape = "frame" if data.shape == "unknown" else data.shape

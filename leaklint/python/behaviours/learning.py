@@ -42,6 +42,7 @@ from leaklint.python.values import (
     Value,
 )
 
+RETURNED = {"return_counts", "return_index", "return_inverse"}
 EXTREMES = {"max", "min", "argmax", "argmin", "idxmax", "idxmin", "nanargmax", "nanargmin"}
 
 
@@ -177,9 +178,11 @@ def distinct(call: Call) -> Value:
     name, node = next(iter(data.columns), ""), merged(data, call.span)
     data.context = Context({name: node}, collapses=True)
     function = "set" if call.spec.short_name.endswith("set") else "unique"
-    return aggregate(
-        data.like({name: node}, "column"), function, call.span, "encoder", negligible=True
-    )
+    values = data.like({name: node}, "column")
+    listing = aggregate(values, function, call.span, "encoder", negligible=True)
+    if call.keywords.keys() & RETURNED == {"return_counts"}:
+        return Items([listing, frequencies(call)], "tuple")
+    return listing
 
 
 def learned_map(call: Call, data: Data, negligible: bool) -> Data:
@@ -275,6 +278,22 @@ def dummies(call: Call) -> Value:
     return result
 
 
+def _test_of_groups(call: Call, data: Data) -> Statistic | None:
+    """A test of a table of counts, or of each group's values, relates a column to the keys."""
+    counts = only_node(data)
+    if not call.flag("compares_groups") or data.rows is None:
+        return None
+    if isinstance(counts, Statistic) and counts.function == "crosstab":
+        inputs, rows = (*counts.inputs, *counts.keys), counts.learned_from
+    elif data.context is not None and not data.context.collapses:
+        inputs, rows = (merged(data, call.span), *data.context.keys.values()), data.rows
+    else:
+        return None
+    return Statistic(
+        span=call.span, inputs=inputs, function=call.op, learned_from=rows, kind="selection"
+    )
+
+
 @behaviour
 def association(call: Call) -> Value:
     """Correlations and tests of columns against each other or against a label."""
@@ -284,6 +303,8 @@ def association(call: Call) -> Value:
         return call.unknown()
     if scoring.predictions_in(values) and len(values) > 1:
         return scoring.score(call.run, values, call.span)
+    if (test := _test_of_groups(call, data)) is not None:
+        return scalar(test)
     if data.context is not None:
         return aggregate(data, call.op, call.span)
     others = [

@@ -11,6 +11,7 @@ from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.learning import distinct
+from leaklint.python.behaviours.rowwise import elementwise
 from leaklint.python.columns import column, merged, names_of, some_columns
 from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import (
@@ -24,6 +25,7 @@ from leaklint.python.conversion import (
 from leaklint.python.decisions import decide
 from leaklint.python.indexing import some_names, take_rows
 from leaklint.python.operators import resolve
+from leaklint.python.scoring import scores_in
 from leaklint.python.selection import column_names, drop, select
 from leaklint.python.source import Code, parse
 from leaklint.python.state import Activation, Call, behaviour
@@ -261,9 +263,19 @@ def sort(call: Call) -> Value:
 
 
 @behaviour
+def order_of(call: Call) -> Value:
+    """`argsort`, whose first or last entry is the winner if it ranks scores."""
+    order = elementwise(call)
+    if not isinstance(order, Data) or order.rows is not None or not scores_in([order]):
+        return order
+    decide(call.run, [call.get("data")], BEST, call.span, is_kept=False)
+    return each_column(order, "ordered", call.span)
+
+
+@behaviour
 def top(call: Call) -> Value:
     data = call.data
-    decide(call.run, [data], BEST, call.span, is_kept=False)
+    decide(call.run, [data], BEST, call.span, is_kept=call.get("count") == 1)
     if data.rows is None:
         by = call.arguments[2] if len(call.arguments) > 2 else call.keywords.get("columns")
         data = select(data, Items([by]), call.span) if isinstance(by, str) else data

@@ -9,7 +9,14 @@ from leaklint.lineage.rows import Table, is_grouped
 from leaklint.python.attributes import ACCESSOR, JOINED_TEXT
 from leaklint.python.behaviours.times import timestamp
 from leaklint.python.columns import column, mark_time, merged, unnamed
-from leaklint.python.computing import aggregate, combine, each_column, look_up, nearby
+from leaklint.python.computing import (
+    aggregate,
+    combine,
+    each_column,
+    group_of_turn,
+    look_up,
+    nearby,
+)
 from leaklint.python.conversion import (
     as_data,
     as_name,
@@ -186,7 +193,8 @@ def size(call: Call) -> Value:
         return call.unknown()
     if value.one_row:
         return each_column(value, "length", call.span)
-    if value.context is not None and value.context.keys:
+    is_own_group = call.run.is_in_row and group_of_turn(value.rows) is not None
+    if is_own_group or (value.context is not None and value.context.keys):
         return aggregate(value.like({"": merged(value, call.span)}, "column"), "count", call.span)
     return length(value.rows, call.span)
 

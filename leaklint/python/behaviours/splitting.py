@@ -4,14 +4,14 @@ import itertools
 from functools import partial
 from typing import Any
 
-from leaklint.lineage.nodes import Map, plain
+from leaklint.lineage.nodes import Map, Statistic, plain
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Split, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.data_sets import examples_of
 from leaklint.python.behaviours.rowwise import same
 from leaklint.python.columns import merged, some_columns
-from leaklint.python.computing import combine
+from leaklint.python.computing import aggregate, combine
 from leaklint.python.conversion import (
     as_data,
     as_name,
@@ -24,6 +24,7 @@ from leaklint.python.conversion import (
 )
 from leaklint.python.indexing import take_rows
 from leaklint.python.model_inputs import as_examples, table
+from leaklint.python.scoring import nodes_in
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import (
     align,
@@ -160,7 +161,12 @@ def sample(call: Call) -> Value:
         return call.run.call(External("numpy.random.rand"), [call.get("size")], {}, call.span)
     if replaces and is_grouped(getattr(values := known(subjects[0]), "rows", None)):
         drawn = merged(as_data(values, call.span), call.span)
-        return scalar(Map(span=call.span, inputs=(drawn,), op="draw"))  # from a summary's values
+        inputs = (drawn, *nodes_in([call.keywords.get("p")]))
+        return scalar(Map(span=call.span, inputs=inputs, op="draw"))  # from a summary's values
+    if getattr(values := known(subjects[0]), "shape", "") == "column" and _counts_gaps(
+        call.get("size")
+    ):
+        return aggregate(as_data(values, call.span), "draw", call.span)
     split = Split(span=call.span, kind="random")
     results: list[Value] = []
     for subject in subjects:
@@ -174,6 +180,12 @@ def sample(call: Call) -> Value:
             _pair_by_seed(call, split, data)
             results.append(on(data, side(data.rows, split, 0)))
     return results[0] if len(results) == 1 else Items(results, "tuple")
+
+
+def _counts_gaps(size: Value) -> bool:
+    """As many values are drawn as a column lacks, to fill it with."""
+    total = only_node(size)
+    return isinstance(total, Statistic) and any(is_op(plain(n), "isnull") for n in total.inputs)
 
 
 def _pair_by_seed(call: Call, cut: Split, data: Data) -> None:

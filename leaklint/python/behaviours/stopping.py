@@ -10,7 +10,7 @@ from leaklint.lineage.span import Span
 from leaklint.python import fitting, scoring
 from leaklint.python.attributes import class_member
 from leaklint.python.behaviours.data_sets import unpacked
-from leaklint.python.behaviours.files import file_name
+from leaklint.python.behaviours.paths import file_name
 from leaklint.python.conversion import (
     as_name,
     data_in,

@@ -4,7 +4,8 @@ import posixpath
 from contextlib import suppress
 
 from leaklint.lineage.span import Span
-from leaklint.python.behaviours.files import file_name, stored_at
+from leaklint.python.behaviours.files import stored_at
+from leaklint.python.behaviours.paths import file_name
 from leaklint.python.conversion import data_in
 from leaklint.python.dict_items import set_entry
 from leaklint.python.state import Call, Run, behaviour
