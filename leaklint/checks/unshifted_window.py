@@ -57,6 +57,8 @@ def check(scene: Scene) -> Iterator[Finding]:
         is_related = reading.subject != "other"
         if not is_related and vocabulary.is_period(getattr(reading.visit.node, "column", "") or ""):
             continue  # a row's own time is known when it is predicted
+        if not label and use.model is None and window.function == "state":
+            continue  # any program may remember something by key
         if not is_related and window.function == "last":
             continue  # a forward fill
         severity = use.severity if is_related else "note" if label else "warning"
