@@ -48,7 +48,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         cut = _mixing_cut(holdout)
         is_guess = link is None
         link = link or (_named_lag(use) if cut is not None else None)
-        if link is not None and cut is not None and _is_within_one_step(cut, link):
+        if link and cut and (_stays_on_its_side(cut, link) or _is_within_one_step(cut, link)):
             continue
         if link is not None and cut is not None:
             is_inner = side is not None and side.split.folds and scene.has_clean_score(side.parent)
@@ -140,6 +140,18 @@ def _mixing_cut(holdout: Holdout) -> Rows | None:
         shared = [step for step in steps_of(holdout.held.pieces) if step in shuffles]
         return shared[-1] if shared and is_by_place else None
     return None
+
+
+def _stays_on_its_side(cut: Rows, link: Node) -> bool:
+    """A window that is made after a single split reads nothing across it."""
+    if (
+        not isinstance(cut, Side)
+        or cut.split.folds
+        or not isinstance(link, Window)
+        or not link.rows
+    ):
+        return False
+    return any(isinstance(step, Side) and step.split is cut.split for step in lineage_of(link.rows))
 
 
 def _is_within_one_step(cut: Rows, link: Node) -> bool:

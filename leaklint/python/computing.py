@@ -70,11 +70,13 @@ def operands(values: Sequence[Value], span: Span) -> list[Data]:
     values = [known(value) for value in values]
     data = [value for value in values if isinstance(value, Data)]
     is_place = any(isinstance(only_node(each), Counter | Length) for each in data)
+    # What is added to a position, or taken from a length, is a number.
+    is_counted = any(isinstance(only_node(first), Counter | Length) for first in values[:1])
     return [
         scalar(as_node(value, span))
         if isinstance(value, Unknown)
         and (value.origin != "request" or is_place)
-        and any(each.rows is not None or not value.by_key for each in data)
+        and (is_counted or any(each.rows is not None or not value.by_key for each in data))
         else as_data(operand(value), span)
         for value in values
     ]

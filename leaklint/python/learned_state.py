@@ -20,7 +20,8 @@ def _learns_from(estimator: Estimator, data: Data) -> Rows | None:
     settings = estimator.settings
     fixed = next((settings[name] for name in FIXED_CATEGORIES if name in settings), None)
     if fixed in (None, "auto"):
-        return None if settings.get("strategy") == "constant" else _rows_behind(data)
+        is_rowwise = settings.get("strategy") == "constant" or settings.get("axis") == 1
+        return None if is_rowwise else _rows_behind(data)
     rows = next((each.rows for each in data_in(fixed) if each.rows), None)
     return rows and _ungrouped(rows)
 

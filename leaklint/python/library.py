@@ -122,6 +122,8 @@ class Library:
             if (spec := self._whole_modules.get(".".join(parts[:size]))) is not None:
                 if candidates and (size == 1 or size < len(parts) - 1):
                     break  # such as the `load` of one of the module's classes
+                if any(each.does == spec.does == "estimator" for each in candidates):
+                    break  # the module has only imported it
                 return Spec(dotted, spec.does, spec.takes, spec.options)
         return max(candidates, key=lambda s: len({*s.name.split(".")} & {*parts}), default=None)
 

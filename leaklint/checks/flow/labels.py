@@ -41,7 +41,7 @@ def _is_single(node: Node) -> bool:
 def _is_blurred(node: Node) -> bool:
     """Whether a value is only known to be some part of its input."""
     return isinstance(node, Map) and (
-        node.op == "field"
+        node.op in ("field", "length")
         or (node.op == "item" and node.rows is not None and len(node.inputs) == 2)  # of a record
         or (
             node.opaque and len(node.inputs) == 1 and not isinstance(origin(node.inputs[0]), Source)

@@ -343,7 +343,7 @@ def _other_side(rows: Rows) -> Rows | None:
     for step in lineage_of(rows):
         if isinstance(step, Side) and step.index == 0:
             other: Rows | None = step.parent.derived.get((step.split, 1))
-            return other
+            return None if other is None or other.name == "_" else other  # it is thrown away
         if (half := half_of(step)) is not None and half[0] == 0:
             return half[1]
     return None
