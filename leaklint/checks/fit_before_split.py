@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from leaklint.checks.flow.crossings import LABEL_ITSELF, Crossing, crossings, is_fill_value
+from leaklint.checks.flow.crossings import LABEL_ITSELF, Crossing, crossings
 from leaklint.checks.flow.labels import COUNTS
 from leaklint.checks.flow.outliers import fence_trace, fences
 from leaklint.checks.flow.scene import Scene, name_of
+from leaklint.checks.flow.traits import is_fill_value
 from leaklint.findings import Finding
 from leaklint.lineage.nodes import Source, ancestry
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from leaklint.checks.flow.crossings import applied_at
 from leaklint.checks.flow.encodings import (
     MOST_FORMULA_STEPS,
     encodings_beside,
@@ -11,6 +10,7 @@ from leaklint.checks.flow.encodings import (
 )
 from leaklint.checks.flow.labels import Label
 from leaklint.checks.flow.scene import Scene, Use, feature_of, name_of
+from leaklint.checks.flow.traits import applied_at
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.nodes import Constant, Node, Statistic

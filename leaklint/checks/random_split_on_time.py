@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
-from leaklint.checks.flow.crossings import is_fill_value
 from leaklint.checks.flow.encodings import is_encoding
 from leaklint.checks.flow.labels import COUNTS, FILLS, Label
 from leaklint.checks.flow.panels import last_sort, leading_entity, sort_names
 from leaklint.checks.flow.scene import Holdout, Scene, Use, feature_of, name_of
+from leaklint.checks.flow.traits import is_fill_value
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
@@ -44,11 +44,11 @@ def check(scene: Scene) -> Iterator[Finding]:
         use, side = holdout.training, holdout.side
         if _tells_tables_apart(use.label):
             continue
-        link = _link_in_time(use, holdout.trained)
         cut = _mixing_cut(holdout)
+        link = _link_in_time(use, holdout.trained, cut)
         is_guess = link is None
         link = link or (_named_lag(use) if cut is not None else None)
-        if link and cut and (_stays_on_its_side(cut, link) or _is_within_one_step(cut, link)):
+        if link and cut and _is_within_one_step(cut, link):
             continue
         if link is not None and cut is not None:
             is_inner = side is not None and side.split.folds and scene.has_clean_score(side.parent)
@@ -142,16 +142,11 @@ def _mixing_cut(holdout: Holdout) -> Rows | None:
     return None
 
 
-def _stays_on_its_side(cut: Rows, link: Node) -> bool:
+def _stays_on_its_side(window: Window, cut: Rows | None) -> bool:
     """A window that is made after a single split reads nothing across it."""
-    if (
-        not isinstance(cut, Side)
-        or cut.split.folds
-        or not isinstance(link, Window)
-        or not link.rows
-    ):
+    if not isinstance(cut, Side) or cut.split.folds or window.rows is None:
         return False
-    return any(isinstance(step, Side) and step.split is cut.split for step in lineage_of(link.rows))
+    return any(isinstance(s, Side) and s.split is cut.split for s in lineage_of(window.rows))
 
 
 def _is_within_one_step(cut: Rows, link: Node) -> bool:
@@ -164,7 +159,7 @@ def _is_within_one_step(cut: Rows, link: Node) -> bool:
     return len(times) == 1 and any(is_op(p.predicate, "==") and p.basis == times for p in picks)
 
 
-def _link_in_time(use: Use, rows: Rows) -> Node | None:
+def _link_in_time(use: Use, rows: Rows, cut: Rows | None = None) -> Node | None:
     """Return a window, a lag or a forward label that ties these rows to their neighbours."""
     if any(
         isinstance(step, Reworked)
@@ -181,6 +176,7 @@ def _link_in_time(use: Use, rows: Rows) -> Node | None:
         if isinstance(visit.node, Window) and visit.outer is None
         if visit.node.function not in (*FILLS, *COUNTS, "bucket") and not _is_next_item(visit.node)
         if not is_fill_value(visit) or any(table.timed for table in tables)
+        if not _stays_on_its_side(visit.node, cut)
     ]
     spans = [(node, node.rows) for node in (*found, use.label.lead) if node is not None]
     spans += [(v.node, rows) for v in use.visits if v.node in found and _is_joined_by_time(v)]

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from leaklint.checks.flow.crossings import (
+from leaklint.checks.flow.crossings import transforming
+from leaklint.checks.flow.labels import FILLS
+from leaklint.checks.flow.scene import Scene, Use
+from leaklint.checks.flow.traits import (
     applied_at,
     is_guard,
     is_relative,
     key_names,
     reads_only,
     sums_up_events,
-    transforming,
 )
-from leaklint.checks.flow.labels import FILLS
-from leaklint.checks.flow.scene import Scene, Use
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary

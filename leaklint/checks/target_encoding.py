@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from leaklint.checks.flow.crossings import applied_at, key_names
 from leaklint.checks.flow.encodings import holds_own_label, is_encoding, is_of_one_category
 from leaklint.checks.flow.scene import Scene, Use, feature_of, name_of
+from leaklint.checks.flow.traits import applied_at, key_names
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage.graph import Prediction, Stored

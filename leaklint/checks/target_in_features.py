@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from leaklint.checks.flow.crossings import is_fill_value
 from leaklint.checks.flow.labels import FILLS, Label, shares_table
 from leaklint.checks.flow.scene import Scene, Use, feature_of
+from leaklint.checks.flow.traits import is_fill_value
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary

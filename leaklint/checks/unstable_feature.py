@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from leaklint.checks.flow.crossings import applied_at
 from leaklint.checks.flow.scene import Scene, Use, feature_of
+from leaklint.checks.flow.traits import applied_at
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary

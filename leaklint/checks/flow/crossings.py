@@ -2,52 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, islice, pairwise
+from itertools import chain
 from typing import Literal
 
 from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, once
+from leaklint.checks.flow.slight import is_slight
+from leaklint.checks.flow.traits import (
+    applied_at,
+    fills_gaps,
+    is_fill_value,
+    is_relative,
+    key_names,
+    reads_only,
+    sums_up_events,
+)
 from leaklint.checks.flow.walk import Visit, walk
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import UNNAMED, Model, Prediction
-from leaklint.lineage.names import names_a_label, role_of
-from leaklint.lineage.nodes import Constant, Lookup, Parameter, Statistic, ancestry, plain
+from leaklint.lineage.names import role_of
+from leaklint.lineage.nodes import Lookup, Statistic, ancestry, plain
 from leaklint.lineage.predicates import (
     COMPARISONS,
     columns_in,
-    compares_rows,
     is_by_row_id,
     is_op,
-    is_word,
     value_sources,
 )
 from leaklint.lineage.rows import (
     Filtered,
     Grouped,
-    Joined,
-    Pieces,
     Reworked,
     Rows,
     Side,
     Stacked,
     Table,
-    are_unrelated,
     covers,
     disjoint,
     half_of,
     is_grouped,
     is_ordered_cut,
-    is_written_out,
     lineage_of,
     overlap,
     same_table,
     steps_of,
     tables_behind,
 )
-from leaklint.lineage.span import Span
 
 RECURRING = ("hour", "minute", "dayofweek", "day_of_week", "weekday")
 LABEL_ITSELF = "<label>"  # in the place of a feature's name
@@ -77,52 +79,11 @@ class Crossing:
         return Finding(rule, level, message, advice, span, (*trace, *self.holdout.steps))
 
 
-def applied_at(visit: Visit) -> Span:
-    """Where a statistic meets the rows."""
-    users = (each.node for each in islice(visit.path(), 1, None))
-    return next((n.span for n in users if n.rows and not is_grouped(n.rows)), visit.node.span)
-
-
 def transforming(code: str) -> str:
     """What to do in place of a quoted `fit_transform`. Code is shown only if it would run."""
     if code.endswith("…`") or ").fit_transform(" in code:
         return "call its `transform` here"
     return f"write {code.replace('.fit_transform(', '.transform(')} here"
-
-
-def _is_per_row(step: Rows) -> bool:
-    if isinstance(step, Filtered) and step.is_relative:
-        return True
-    if isinstance(step, Filtered) and step.ends is not None:
-        lower, upper, _ = step.predicate.inputs
-        is_last = isinstance(lower, Constant) and lower.value == -1
-        moves = any(isinstance(node, Parameter) and node.is_counter for node in ancestry([lower]))
-        return (is_last or moves) and isinstance(upper, Constant) and upper.value is None
-    if isinstance(step, Filtered | Joined):
-        return compares_rows(step.predicate if isinstance(step, Filtered) else step.join.condition)
-    return isinstance(step, Reworked) and step.how == "one by one"
-
-
-def is_relative(statistic: Statistic, rows: Pieces = frozenset()) -> bool:
-    """Whether each of the rows gets its own set to learn from, such as the earlier ones."""
-    shared = {step for step in steps_of(rows) if isinstance(step, Filtered) and step.ends is None}
-    return any(
-        _is_per_row(step) for step in steps_of(statistic.learned_from.pieces) if step not in shared
-    ) or any(
-        getattr(each, "op", "") == "if" and compares_rows(each.inputs[0])
-        for each in statistic.inputs
-    )
-
-
-def sums_up_events(statistic: Statistic, rows: Rows) -> bool:
-    """Whether a statistic is over what a join brought to each row, and not over other rows."""
-    joins = {s for s in steps_of(statistic.learned_from.pieces) if isinstance(s, Joined)}
-    return bool(statistic.keys) and not joins <= set(steps_of(rows.pieces))
-
-
-@lru_cache(maxsize=1024)
-def key_names(statistic: Statistic) -> frozenset[str]:
-    return statistic.key_names.union(*map(columns_in, statistic.keys))
 
 
 @once
@@ -149,8 +110,8 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
                 if is_seen or _spans_series(statistic, visit, holdout):
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
-                    is_slight = _is_slight(scene, statistic, visit, holdout, where)
-                    yield Crossing(statistic, visit, holdout, where, is_slight)
+                    is_note = is_slight(scene, statistic, visit, holdout, where)
+                    yield Crossing(statistic, visit, holdout, where, is_note)
 
 
 def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
@@ -177,7 +138,7 @@ def _spans_groups(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     if not covers(statistic.learned_from.pieces, groups.parent.pieces):
         return False
     if not statistic.keys:
-        return statistic.made_at is not None or _fills(visit)
+        return statistic.made_at is not None or fills_gaps(visit)
     cut_by = frozenset().union(*(cut.basis for cut in holdout.cuts if is_ordered_cut(cut)))
     names = frozenset().union(*map(columns_in, groups.keys))
     return bool(cut_by & names) and bool(key_names(statistic)) and key_names(statistic) < names
@@ -263,8 +224,8 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
         for statistic, visit in use.statistics:
             is_own = covers(rows.pieces, statistic.learned_from.pieces) and not statistic.keys
             if is_own and not _serves_other_rows(scene, statistic, rows):
-                is_slight = _is_slight(scene, statistic, visit, holdout, "held")
-                yield Crossing(statistic, visit, holdout, "held", is_slight)
+                is_note = is_slight(scene, statistic, visit, holdout, "held")
+                yield Crossing(statistic, visit, holdout, "held", is_note)
 
 
 def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
@@ -358,166 +319,5 @@ def _is_of_the_order(statistic: Statistic, holdout: Holdout) -> bool:
     return any(is_op(each.predicate, "<", "<=") and each.basis == read for each in ends)
 
 
-def reads_only(statistic: Statistic, is_wanted: Callable[[str], bool]) -> bool:
-    sources = list(value_sources(statistic.inputs))
-    return bool(sources) and all(is_wanted(node.column or "") for node in sources)
-
-
-def _is_origin(statistic: Statistic, visit: Visit) -> bool:
-    """The first date or id, from which the others are only counted, or the last as a limit."""
-    user = visit.parent.node if visit.parent else statistic
-    is_next = is_op(user, "+") and user.rows is None  # the period after the last
-    is_limit = is_op(user, *COMPARISONS) or getattr(user, "opaque", False) or is_next
-    is_end = statistic.function == "min" or (statistic.function == "max" and is_limit)
-    is_from_end = is_end and not statistic.keys and not visit.passes("/")
-    is_index = any(is_op(each, "index") for each in statistic.inputs)
-    return is_from_end and (
-        is_index
-        or reads_only(statistic, lambda name: vocabulary.is_period(name) or vocabulary.is_key(name))
-    )
-
-
-def _only_ranks(statistic: Statistic, outer: Statistic) -> bool:
-    """Codes, scales or fills that are made only for choosing columns never reach the model."""
-    return statistic.kind != "selection" and not statistic.supervised and outer.kind == "selection"
-
-
-def is_guard(statistic: Statistic) -> bool:
-    """Whether any or all rows are so is one bit, which code asks to be safe."""
-    return statistic.function in ("any", "all") and not statistic.keys
-
-
 def _is_leave_one_out(visit: Visit) -> bool:
     return any(getattr(each.node, "op", "") == "-" for each in visit.path())
-
-
-def is_fill_value(visit: Visit) -> bool:
-    return visit.outer is None and _fills(visit)
-
-
-def _fills(visit: Visit) -> bool:
-    return any(
-        is_op(outer.node, "fill") and inner.node is not outer.node.inputs[0]
-        for inner, outer in pairwise(visit.path())
-    )
-
-
-def gives_every_label(visit: Visit) -> bool:
-    """Whether a summary's index is read whole, and not cut down to the commonest categories."""
-    return any(
-        is_op(node := each.node, "labels")
-        and not (node.rows and any(isinstance(step, Filtered) for step in lineage_of(node.rows)))
-        for each in visit.path()
-    )
-
-
-def _numbers_categories(statistic: Statistic, visit: Visit) -> bool:
-    """`{value: i for i, value in enumerate(column.unique())}` is a label encoder."""
-    tables = (each.node for each in islice(visit.path(), 4) if is_op(each.node, "lookup"))
-    codes = (node for table in tables for node in islice(ancestry(table.inputs[:1]), 3))
-    is_numbered = any(getattr(node, "is_counter", False) for node in codes)
-    return statistic.kind == "encoder" and is_numbered
-
-
-def _lists_words(statistic: Statistic) -> bool:
-    """The distinct words of some texts are a vocabulary, as a vectoriser's is."""
-    return statistic.function in ("set", "unique") and is_word(statistic.inputs)
-
-
-def _may_code_label(encoder: Statistic, use: Use) -> bool:
-    """Where columns are taken by position, the only encoded one is probably the label."""
-    is_alone = all(each is encoder or each.kind != "encoder" for each, _ in use.statistics)
-    return is_alone and not use.label.name and encoder in ancestry(use.label.nodes)
-
-
-def _is_unplaced_label(visit: Visit, holdout: Holdout) -> bool:
-    """The label was taken by position, and this column is named like one."""
-    sources = holdout.training.label.sources
-    is_by_place = all((each.column or "[")[0] in "[{" for each in sources)
-    return is_by_place and names_a_label(visit.feature)
-
-
-def _only_steers(scene: Scene, holdout: Holdout, statistic: Statistic) -> bool:
-    """A fit only watches the rows, and its model is scored on a file that the step never saw."""
-    return (holdout.doubt == 1 and not holdout.is_by_folds) and any(
-        each.doubt == 0
-        and each.training is holdout.training
-        and are_unrelated(each.held, statistic.learned_from)
-        for each in scene.holdouts
-    )
-
-
-def _prepares_lookup_table(statistic: Statistic, training: Use) -> bool:
-    """A table of places or products is coded once, and joined to the training rows as well."""
-    return statistic.made_at is not None and any(
-        each is statistic and any(isinstance(step.node, Lookup) for step in visit.path())
-        for each, visit in training.statistics
-    )
-
-
-def _sums_up_members(statistic: Statistic, visit: Visit) -> bool:
-    """A flag picks one row for each household, to which a summary of its members is joined."""
-    if is_fill_value(visit) or not any(map(vocabulary.may_be_key, key_names(statistic))):
-        return False
-    joins = (each.node.join for each in visit.path() if isinstance(each.node, Lookup))
-    picks = {step for join in joins if join.left for step in steps_of(join.left.pieces)}
-    picks.difference_update(steps_of(statistic.learned_from.pieces))
-    tests = (plain(step.predicate) for step in picks if isinstance(step, Filtered))
-    return any(is_op(each, "==") and getattr(each.inputs[-1], "value", 0) == 1 for each in tests)
-
-
-def _is_slight(
-    scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: str
-) -> bool:
-    if statistic.negligible:
-        # Codes that are numbered afresh do not mean what they meant in training.
-        is_codes = where == "held" and statistic.function == "codes"
-        is_vocabulary = _lists_words(statistic) and not is_fill_value(visit)
-        return not (is_codes or is_vocabulary or _numbers_categories(statistic, visit))
-    is_listed = gives_every_label(visit) and not is_word(statistic.keys)
-    if statistic.kind == "summary" and is_listed and not is_fill_value(visit):
-        return True  # only which categories there are is taken from it
-    if visit.outer is not None and (visit.outer.negligible or _only_ranks(statistic, visit.outer)):
-        return True
-    if (
-        statistic.kind == "encoder"
-        and visit.certainty == "unknown"
-        and "{" not in visit.feature  # as in a loop over the columns
-        and (_may_code_label(statistic, holdout.training) or _is_unplaced_label(visit, holdout))
-    ):
-        return True
-    if is_guard(statistic) or (where == "held" and scene.is_within_sample(statistic)):
-        return True
-    keys = key_names(statistic)
-    if any(map(vocabulary.is_document_key, keys)):
-        return True
-    if _sums_up_members(statistic, visit):
-        return True
-    if statistic.function == "first" and statistic.keys and not visit.passes("labels"):
-        return True  # one row's value, which later rows do not change
-    if (where != "held" or visit.certainty == "unknown") and _is_origin(statistic, visit):
-        return True
-    if any(map(vocabulary.is_key, keys)) and any(
-        isinstance(step, Reworked) and step.how == "bundled" for step in lineage_of(holdout.held)
-    ):
-        return True  # each key's rows are probably one sample
-    if where == "held":
-        return _prepares_lookup_table(statistic, holdout.training) or any(
-            vocabulary.is_key(key) or vocabulary.is_ordering(key) for key in keys
-        )
-    if is_written_out(statistic.learned_from):
-        return holdout.training.severity != "error"
-    is_out_of_fold = any(
-        isinstance(step, Side) and step.split.folds
-        for step in steps_of(statistic.learned_from.pieces)
-    )
-    if _only_steers(scene, holdout, statistic):
-        return True
-    is_inner = any(
-        isinstance(step, Side | Filtered) for step in steps_of(statistic.learned_from.pieces)
-    )
-    is_quoted = getattr(holdout.testing and holdout.testing.sink, "is_quoted", False)
-    is_unquoted = holdout.doubt > 0 and not is_quoted
-    return is_out_of_fold or (
-        is_inner and is_unquoted and scene.has_clean_score(statistic.learned_from)
-    )

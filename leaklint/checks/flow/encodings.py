@@ -2,8 +2,8 @@
 
 from itertools import islice
 
-from leaklint.checks.flow.crossings import gives_every_label, is_relative
 from leaklint.checks.flow.labels import COUNTS, Label
+from leaklint.checks.flow.traits import gives_every_label, is_relative
 from leaklint.checks.flow.walk import Visit
 from leaklint.lineage.nodes import Node, Statistic, Window, ancestry, plain
 from leaklint.lineage.predicates import is_op

@@ -43,9 +43,10 @@ def _example(run: Run, examples: Instance, span: Span) -> Value:
     """A file that is read for one example holds only that example."""
     example = run.method(examples, "__getitem__", [counter("index", span)], {}, span)
     method = class_member(examples.of, "__getitem__")
-    for node in ancestry(nodes_in([example])) if isinstance(method, Function) else ():
-        if isinstance(node, Source) and isinstance(table := node.rows, Table):
-            table.is_one_example |= isinstance(method, Function) and method.holds(table.span)
+    if isinstance(method, Function):
+        for node in ancestry(nodes_in([example])):
+            if isinstance(node, Source) and isinstance(file := node.rows, Table):
+                file.is_one_example |= method.holds(file.span)
     return example
 
 

@@ -65,9 +65,8 @@ def estimator(call: Call) -> Value:
             settings[name] = value
     places = [at for name, (at, _) in call.spec.takes.items() if name != "data" and at is not None]
     if len(call.arguments) > len(places):
-        settings.setdefault(
-            "**", Items(call.arguments[len(places) :])
-        )  # settings whose names are not known
+        # Settings whose names are not known.
+        settings.setdefault("**", Items(call.arguments[len(places) :]))
     if "inputs" in call.spec.options:
         settings["columns"] = Items(list(call.spec.options["inputs"]))
     scoring.note_use(call.run, [*call.arguments, *settings.values()])

@@ -361,12 +361,9 @@ def map_values(call: Call) -> Value:
 def _as_encoder(listing: Value) -> Statistic | None:
     """The distinct values of a column, once each is given a number."""
     node = only_node(listing)
-    is_distinct = isinstance(node, Statistic) and node.kind == "encoder"
-    return (
-        replace(node, negligible=False, keys=())
-        if isinstance(node, Statistic) and is_distinct
-        else None
-    )
+    if not isinstance(node, Statistic) or node.kind != "encoder":
+        return None
+    return replace(node, negligible=False, keys=())
 
 
 def _is_infinite(value: Value) -> bool:

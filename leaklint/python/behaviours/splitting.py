@@ -163,10 +163,8 @@ def sample(call: Call) -> Value:
         drawn = merged(as_data(values, call.span), call.span)
         inputs = (drawn, *nodes_in([call.keywords.get("p")]))
         return scalar(Map(span=call.span, inputs=inputs, op="draw"))  # from a summary's values
-    if getattr(values := known(subjects[0]), "shape", "") == "column" and _counts_gaps(
-        call.get("size")
-    ):
-        return aggregate(as_data(values, call.span), "draw", call.span)
+    if getattr(subjects[0], "shape", "") == "column" and _counts_gaps(call.get("size")):
+        return aggregate(as_data(subjects[0], call.span), "draw", call.span)
     split = Split(span=call.span, kind="random")
     results: list[Value] = []
     for subject in subjects:
