@@ -1,6 +1,7 @@
 """Serving code that learns from the request."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from leaklint.checks.flow.crossings import transforming
@@ -17,7 +18,7 @@ from leaklint.checks.flow.traits import (
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.graph import UNNAMED, Unsaved
+from leaklint.lineage.graph import UNNAMED, Model, Unsaved
 from leaklint.lineage.names import role_of
 from leaklint.lineage.nodes import Constant, Source, Statistic, ancestry
 from leaklint.lineage.predicates import is_op
@@ -105,13 +106,18 @@ def _is_from_request(statistic: Statistic, use: Use) -> bool:
     return has_own_values and overlap(learned, use.rows.pieces)
 
 
+@lru_cache(maxsize=4)
+def _steps_of_training(fit: Model) -> frozenset[Statistic]:
+    return frozenset(n for n in ancestry(fit.features.values()) if isinstance(n, Statistic))
+
+
 def _is_from_training(statistic: Statistic, use: Use) -> bool:
     """What is learned with the training rows is the same for every batch."""
     learned, fit = statistic.learned_from, use.model and use.model.saved_fit
     tables = tables_behind(learned)
     if any(table.origin == "request" for table in tables):
         return False
-    is_training_step = fit is not None and statistic in ancestry(fit.features.values())
+    is_training_step = fit is not None and statistic in _steps_of_training(fit)
     is_training_side = isinstance(learned, Subset) and role_of(learned.name) == "train"
     return (
         is_training_step

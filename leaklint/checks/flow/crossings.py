@@ -120,14 +120,13 @@ def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
     feature = use.features.get(visit.feature)
     if statistic.made_at or outer.made_at or outer.keys or feature is None:
         return False
-    # It may stand in for a column's own values, by that column's name or by its position.
-    if visit.feature.startswith(UNNAMED) or visit.feature in columns_in(outer):
-        return False
+    # This walk mostly ends within a few steps, so it comes before the costlier tests.
     steps = ancestry([feature], stop=lambda each: isinstance(each, Statistic))
-    leaves = (node for node in steps if not node.inputs and not isinstance(node, Statistic))
-    return covers(outer.learned_from.pieces, statistic.learned_from.pieces) and all(
-        node.rows is None for node in leaves
-    )
+    if any(n.rows is not None and not n.inputs and not isinstance(n, Statistic) for n in steps):
+        return False
+    # It may stand in for a column's own values, by that column's name or by its position.
+    is_fill = visit.feature.startswith(UNNAMED) or visit.feature in columns_in(outer)
+    return not is_fill and covers(outer.learned_from.pieces, statistic.learned_from.pieces)
 
 
 def _spans_groups(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
