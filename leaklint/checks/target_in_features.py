@@ -1,7 +1,7 @@
 """The label, or a value computed from it in the same row, among the inputs."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from leaklint.checks.flow.labels import FILLS, Label, shares_table
 from leaklint.checks.flow.scene import Scene, Use, feature_of
@@ -12,7 +12,7 @@ from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Model, Stored
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Lookup, Map, Node, Source, plain
-from leaklint.lineage.predicates import is_by_row_id, is_op, op_of
+from leaklint.lineage.predicates import columns_in, is_by_row_id, is_op, op_of
 from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped, is_written_out
 
 
@@ -54,13 +54,24 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
     """A function that is applied to each class's rows gives them that class's own summary."""
     for statistic, visit in use.statistics:
-        if visit.outer or visit.certainty != "exact":
+        if visit.outer or (visit.certainty != "exact" and not _is_repaired(visit)):
             continue
         if not is_fill_value(visit) or any(isinstance(v.node, Lookup) for v in visit.path()):
             continue
         keys = (plain(key) for key in statistic.keys)
         if (key := next(filter(use.label.is_own, keys), None)) is not None:
             yield _finding(scene, use, visit.to(key), statistic)
+
+
+def _is_repaired(visit: Visit) -> bool:
+    """A column whose gaps were filled is meant for the model, though a selection hides that."""
+    steps = [each.node for each in visit.path()][::-1]
+    own = list(dropwhile(lambda each: is_op(each, "maybe", "same", "apply"), steps))
+    if not own or not is_op(own[0], "fill", "either"):
+        return False
+    if any(is_op(each, "maybe") or getattr(each, "opaque", False) for each in own):
+        return False
+    return visit.feature in columns_in(own[0]) and not names_a_label(visit.feature)
 
 
 def _counts_gaps(visit: Visit) -> bool:
@@ -150,7 +161,8 @@ def _computes(node: Node) -> bool:
 
 def _is_sure(visit: Visit, label: Label, model: Model | None) -> bool:
     node = visit.node
-    certainties = {visit.certainty, getattr(node, "certainty", "exact")}
+    certainties = {"exact" if _is_repaired(visit) else visit.certainty}
+    certainties.add(getattr(node, "certainty", "exact"))
     if is_op(node, "maybe", "numeric"):
         return False
     is_dropped = model is not None and any(s.column in model.dropped for s in label.sources)

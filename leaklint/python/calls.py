@@ -5,7 +5,7 @@ from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
 from leaklint.lineage.span import Span
 from leaklint.lineage.vocabulary import is_moment
-from leaklint.python import fitting, hand_written, scoring
+from leaklint.python import fitting, hand_written, ir, scoring
 from leaklint.python.attributes import (
     ACCESSOR,
     JOINED_TEXT,
@@ -387,6 +387,8 @@ def _bind_parameters(
         elif parameter.default is not None:
             value = run.evaluate(parameter.default)
             value = MISSING if is_open and value is None else value
+        if value is MISSING and not function.marks.isdisjoint(("option", "argument")):
+            value = _command_line_defaults(run, function).get(name, MISSING)
         if value is MISSING:
             start = function.definition.start
             span = function.code.span(start, start + len(function.definition.name))
@@ -396,6 +398,21 @@ def _bind_parameters(
             value.name = name
         names[name] = value
         note_label_argument(run, function.key, name, value)
+
+
+def _command_line_defaults(run: Run, command: Function) -> dict[str, Value]:
+    """Click's decorators declare options as `argparse` does."""
+    parser = Unknown("options", command.span)
+    for each in command.definition.decorators:
+        if isinstance(each, ir.Call) and isinstance(
+            declare := run.evaluate(each.function), External
+        ):
+            flags = [run.evaluate(value) for how, value in each.arguments if not how]
+            default = {
+                how: run.evaluate(value) for how, value in each.arguments if how == "default"
+            }
+            call(run, declare, [parser, *flags], default, command.span)
+    return parser.members or {}
 
 
 def _cross_validated(run: Run, values: list[Value], keywords: Keywords, span: Span) -> Value:

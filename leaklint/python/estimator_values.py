@@ -74,6 +74,8 @@ def configure(
     if name.startswith("encode") and arguments and estimator.learned is not None:
         texts = as_data(arguments[0], span)
         return each_column(texts, "apply", span, estimator.learned)
+    if name == "get_params" and is_tuned(estimator):
+        return Unknown(name, span, "tuned")
     if name in ("set_params", "setParams"):
         estimator.settings |= keywords
     if name.startswith("set") and name[3:4].isupper() and arguments:
@@ -91,6 +93,10 @@ def configure(
         "overwrite",
     )
     return estimator if is_chained else Unknown(name, span)
+
+
+def is_tuned(estimator: Estimator) -> bool:
+    return any(getattr(each, "origin", "") == "tuned" for each in estimator.settings.values())
 
 
 def final_step(step: Value) -> Value:

@@ -18,7 +18,7 @@ from leaklint.python.dict_items import set_entry
 from leaklint.python.indexing import get_item
 from leaklint.python.iteration import is_within_row, turns
 from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
-from leaklint.python.scoring import nodes_in
+from leaklint.python.scoring import nodes_in, rounded_score
 from leaklint.python.state import Activation, Condition, Run
 from leaklint.python.strings import SHORTEST_QUERY, written
 from leaklint.python.values import (
@@ -64,6 +64,8 @@ def _string(run: Run, expression: ir.String) -> Value:
         if isinstance(value, Data) and value.one_row:
             row_values.append(value)
         note_printed(run, [value])
+        if len(parts) == 1 and rounded_score("{}", [value]):
+            return value
         fallback = re.sub(r"\W+", "_", code.text[part.start : part.end]).strip("_")
         name = as_name(value)
         pieces.append(

@@ -25,6 +25,7 @@ from leaklint.python.estimator_values import (
     final_step,
     input_columns,
     is_columnar,
+    is_tuned,
     package_of,
     possible_settings,
     role,
@@ -160,9 +161,7 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
         package=package_of(estimator),
         is_resumed=is_resumed,
         tunes=tuple(estimator.spec.options.get("tunes", ())),
-        is_tuned=any(
-            getattr(each, "origin", "") == "tuned" for each in estimator.settings.values()
-        ),
+        is_tuned=is_tuned(estimator),
         settings=possible_settings(estimator),
         earlier=estimator.model if _resumes(estimator) else None,
         features={} if estimator.spec.options.get("ignores_features") else settled(data),

@@ -184,7 +184,9 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if isinstance(left, str) and op == "%":
         note_printed(run, [right])
         fields = [each for each in data_in(right, 1) if each.one_row]
-        return combine("concat", fields, span) if fields else interpolate(left, as_pair(right))
+        if fields:
+            return combine("concat", fields, span)
+        return scoring.rounded_score(left, [right]) or interpolate(left, as_pair(right))
     if op in ("+", "/") and (isinstance(left, str) or isinstance(right, str)):
         names = [as_name(left), "/" if op == "/" else "", as_name(right)]
         if None not in names:
@@ -264,13 +266,9 @@ def _are_both_files(*sides: Value) -> bool:
     tables = [
         getattr(each, "rows", None) for each in sides if getattr(each, "shape", "") == "frame"
     ]
-    is_as_read = all(
-        not node.inputs
-        for each in sides
-        for data in data_in(each)
-        for node in data.columns.values()
-    )
-    return is_as_read and {getattr(each, "role", None) for each in tables} == {"train", "test"}
+    nodes = (node for each in sides for data in data_in(each) for node in data.columns.values())
+    are_both = {getattr(each, "role", None) for each in tables} == {"train", "test"}
+    return are_both and not any(node.inputs for node in nodes)
 
 
 def _is_padding(value: Value) -> bool:

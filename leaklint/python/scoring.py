@@ -1,6 +1,7 @@
 """Notices where predictions are scored."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from leaklint.lineage.graph import UNNAMED, Decision, Model, Prediction
@@ -35,6 +36,12 @@ def predictions_in(values: Iterable[Value]) -> list[Prediction]:
 
 def scores_in(values: Iterable[Value], stop: Stop = None) -> list[Statistic]:
     return [each for each in nearby(nodes_in(values), Statistic, stop) if each.kind == "score"]
+
+
+def rounded_score(text: str, values: Sequence[Value]) -> Value:
+    """`"{:.2f}".format(score)`, which `float` makes a number again, is still that score."""
+    is_bare = len(values) == 1 and re.fullmatch(r"\{[^{}]*\}|%[\d.]*f", text) is not None
+    return values[0] if is_bare and isinstance(values[0], Data) and scores_in(values) else None
 
 
 def scored_in(values: Iterable[Value], stop: Stop = None) -> list[Prediction]:

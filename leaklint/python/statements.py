@@ -332,17 +332,18 @@ def _sweep(run: Run, statement: ir.Loop) -> Jump:
 def _try(run: Run, statement: ir.Try) -> Jump:
     """A handler runs only where it rebuilds what the body tried to load, or the body raises."""
     names = run.here.scope.names
-    is_optional = any(not handler for handler in statement.handlers)
-    frames = {k: v for k, v in names.items() if isinstance(v, Data)} if is_optional else {}
+    frames = {k: v for k, v in names.items() if isinstance(v, Data)}
     jump = run.execute(statement.body)
-    # The body may have failed, so what is known outranks what it would have read.
-    names.update({k: v for k, v in frames.items() if isinstance(names.get(k), Unknown)})
+    if not all(statement.handlers):
+        # The body may have failed, so what is known outranks what it would have read.
+        names.update({k: v for k, v in frames.items() if isinstance(names.get(k), Unknown)})
     for handler in statement.handlers[:1]:
         if jump == "raise":
             return run.execute(handler)
         targets = [t for each in handler if isinstance(each, ir.Assign) for t in each.targets]
         if jump is None and not all(isinstance(each, ir.Subscript) for each in targets):
             tried = dict(names)
+            names.update({k: v for k, v in frames.items() if _is_as_read(tried.get(k))})
             results, written = len(run.here.results), len(run.journal.written)
             run.execute(handler)
             stored = {data.rows for _, data, _ in run.journal.written[written:] if data.rows}
@@ -351,11 +352,17 @@ def _try(run: Run, statement: ir.Try) -> Jump:
     return jump
 
 
+def _is_as_read(value: Value) -> bool:
+    return isinstance(getattr(value, "rows", None), Table)
+
+
 def _is_rebuilt(tried: Value, fallback: Value, stored: set[Rows]) -> bool:
     """Whether a handler shows how a value is made, which the body only reads back."""
-    if isinstance(getattr(tried, "rows", None), Table):
-        rows = getattr(fallback, "rows", None)
+    loaded, rows = (getattr(each, "rows", None) for each in (tried, fallback))
+    if _is_as_read(tried):
         return isinstance(rows, Side) or rows in stored
+    if isinstance(loaded, Side) and isinstance(rows, Side):
+        return loaded.span.path != rows.span.path  # the other script is judged by itself
     return isinstance(tried, Unknown) and fallback is not None
 
 

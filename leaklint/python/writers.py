@@ -22,7 +22,7 @@ _READS = re.compile(r"\b(read|scan)[_.(]")
 _TEMPLATE = re.compile(r"[\w.-]{3,80}\{[\w.]*\}[\w.{}-]{1,80}|\{[\w.]*\}_[\w.-]{3,80}")
 _FILE = re.compile(r"\w\.(?:csv|tsv|parquet|pkl|pickle|npy|npz|feather|h5|json|xlsx)['\"]")
 _ALIAS = re.compile(r"\s*(?:self\.)?(\w+)\s*(?::[^=]+)?=(?!.*\b(?:read|load|scan)\w*[.(])")
-_OPTION = re.compile(r".*add_argument\(.*?['\"]--([\w-]+)")
+_OPTION = re.compile(r".*(?:add_argument|option)\(.*?['\"]--([\w-]+)")
 
 
 def lines_with(path: str, needle: str, workspace: Workspace) -> list[str]:

@@ -101,7 +101,7 @@ def crossings(scene: Scene) -> list[Crossing]:
 def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
     for holdout in scene.holdouts:
         for use in holdout.uses:
-            for statistic, visit in (*use.statistics, *_inner_models(use), *_of_labels(use)):
+            for statistic, visit in (*use.statistics, *_inner_models(scene, use), *_of_labels(use)):
                 if _describes_one_sample(statistic, visit, use):
                     continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
@@ -194,14 +194,15 @@ def _scales_label(step: Statistic, visit: Visit) -> bool:
     return step.scales and is_one_column and visit.certainty == "exact"
 
 
-def _inner_models(use: Use) -> Iterator[tuple[Statistic, Visit]]:
+def _inner_models(scene: Scene, use: Use) -> Iterator[tuple[Statistic, Visit]]:
     """A model whose predictions are features, as when it imputes a column, is a statistic too."""
     for visit in use.visits if use.severity == "error" else ():
-        if (
-            isinstance(visit.node, Prediction)
-            and (model := visit.node.model).rows is not None
-            and not any(isinstance(step, Side) for step in steps_of(model.rows.pieces))
-        ):
+        if not isinstance(visit.node, Prediction):
+            continue
+        model = visit.node.model
+        if model.rows is None:  # a pretrained network only passes its inputs on
+            yield from scene.use(visit.node).statistics
+        elif not any(isinstance(step, Side) for step in steps_of(model.rows.pieces)):
             learned = Statistic(span=model.span, function=model.name, learned_from=model.rows)
             yield learned, visit
 

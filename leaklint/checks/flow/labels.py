@@ -77,6 +77,18 @@ def _key(node: Node) -> object:
     return (node.column or "").lower() or node.rows if isinstance(node, Source) else node
 
 
+def _named_instead(nodes: Sequence[Node], sources: Sequence[Source]) -> list[Source]:
+    """A label that is taken by position is the one column of its table that is named like one."""
+    if any((each.column or "[")[0] != "[" for each in sources) or len(nodes) != 1:
+        return []
+    steps = _same_row(nodes[0])
+    by_place = (n for n in steps if is_op(n, "field") or getattr(n, "column", "") == "[-1]")
+    read = (each.rows for each in ancestry(by_place) if isinstance(each, Source))
+    tables = {piece.table for rows in read if rows for piece in rows.pieces}
+    named = [s for table in tables for name, s in table.columns.items() if names_a_label(name)]
+    return named if len(named) == 1 else []
+
+
 class Label:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes: set[Node] = set()
@@ -89,6 +101,7 @@ class Label:
         self._fed: dict[tuple[tuple[Node, ...], bool], bool] = {}
         for node in nodes:
             self._add_own(node)
+        self.sources += _named_instead(nodes, self.sources)
         self._add_ingredients(nodes)
 
     def __bool__(self) -> bool:

@@ -27,6 +27,7 @@ from leaklint.python.dict_items import entry, entry_key, set_entry
 from leaklint.python.indexing import some_names
 from leaklint.python.iteration import turns
 from leaklint.python.operators import LONGEST_LIST
+from leaklint.python.scoring import rounded_score
 from leaklint.python.selection import unsure, without_names
 from leaklint.python.state import Call, behaviour
 from leaklint.python.strings import Written, formatted, joined
@@ -286,7 +287,7 @@ def format_(call: Call) -> Value:
     note_printed(call.run, [given])
     if fields := [each for each in data_in(given, 1) if each.one_row]:
         return combine("concat", fields, call.span)
-    return formatted(template, values, call.keywords)
+    return rounded_score(template, values) or formatted(template, values, call.keywords)
 
 
 @behaviour

@@ -1,5 +1,7 @@
 """Creates estimators, and handles the methods that they share."""
 
+from dataclasses import replace
+
 from leaklint.lineage.graph import SETTINGS, Model, Prediction
 from leaklint.lineage.nodes import Map, Parameter
 from leaklint.lineage.predicates import columns_in, is_op
@@ -444,6 +446,21 @@ def suggest(call: Call) -> Value:
 @behaviour
 def best_settings(call: Call) -> Value:
     return Unknown("best_params", call.span, "tuned")
+
+
+@behaviour
+def chosen_setting(call: Call) -> Value:
+    """`RidgeCV` and its kin are searches, once the setting that they chose is read."""
+    search = estimator_of(final_step(call.arguments[0]), call.span)
+    name, fit, data = search.spec.name, search.model, search.fitted_on
+    if not name.endswith("CV") or fit is None or data is None or not fit.labels:
+        return call.unknown()
+    tried = Estimator(replace(search.spec, name=name.removesuffix("CV")), search.span)
+    labels, made = Data(data.rows, {"": fit.labels[0]}, "column"), len(call.run.graph.predictions)
+    fitting.cross_validate(call.run, tried, data, labels, search.settings.get("cv"), fit.span, True)
+    for trial in call.run.graph.predictions[made:]:
+        trial.is_unread = True
+    return best_settings(call)
 
 
 @behaviour

@@ -165,7 +165,11 @@ def bundled(call: Call) -> Value:
 
 @behaviour
 def write(call: Call) -> Value:
-    value, name = known(call.get("data")), file_name(call.get("path"))
+    return _written(call, file_name(call.get("path")))
+
+
+def _written(call: Call, name: str | None) -> Value:
+    value = known(call.get("data"))
     if name and isinstance(call.get("path"), str):  # an open file has its name already
         name = name.removesuffix(call.option("extension")) + call.option("extension")
     if call.get("path") is None and call.spec.short_name.startswith("to_"):
@@ -197,12 +201,22 @@ def archive(call: Call) -> Value:
     return None
 
 
+def _next_in_file(call: Call) -> str | None:
+    """An open file takes, and gives back, one pickle after another."""
+    file = call.get("path")
+    name = file_name(file)
+    if name is None or not isinstance(file, Unknown) or not call.flag("in_turn"):
+        return name
+    file.pickles += 1
+    return name if file.pickles == 1 else f"{name}#{file.pickles}"
+
+
 @behaviour
 def save(call: Call) -> Value:
-    value, name = call.get("data"), file_name(call.get("path"))
+    value, name = call.get("data"), _next_in_file(call)
     note_printed(call.run, [value])
     if isinstance(known(value), Data):
-        return write(call)
+        return _written(call, name)
     call.run.journal.saved.append((value, name or "", call.span))
     call.run.journal.inspected.update(each.learned for each in estimators_in(value) if each.learned)
     if isinstance(value, Entries) and (value.by_data or any(d.one_row for d in data_in(value))):
@@ -223,7 +237,7 @@ def save(call: Call) -> Value:
 
 @behaviour
 def load(call: Call) -> Value:
-    return _loaded(call, file_name(call.get("path")))
+    return _loaded(call, _next_in_file(call))
 
 
 @behaviour

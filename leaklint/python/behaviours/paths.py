@@ -94,6 +94,8 @@ def _path_in_usage(flags: list[str], text: str) -> str | None:
 @behaviour
 def open_(call: Call) -> Value:
     name = call.get("data")
+    if isinstance(name, Unknown):
+        name.pickles = 0
     return Unknown(name, call.span) if isinstance(name, str) else name
 
 

@@ -11,7 +11,7 @@ from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.behaviours.groups import keys_of
 from leaklint.python.behaviours.learning import distinct
-from leaklint.python.behaviours.rowwise import elementwise
+from leaklint.python.behaviours.rowwise import elementwise, same
 from leaklint.python.columns import column, merged, names_of, some_columns
 from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import (
@@ -33,11 +33,13 @@ from leaklint.python.strings import Written
 from leaklint.python.subsets import (
     index_of,
     on,
+    portion,
     reworked,
     sliced,
     unknown_rows,
     where,
 )
+from leaklint.python.unstacking import flagged_parts
 from leaklint.python.values import (
     Bounds,
     Context,
@@ -128,6 +130,17 @@ def filter_(call: Call) -> Value:
             )
             data = on(data, rows)
     return data
+
+
+@behaviour
+def drop_gaps(call: Call) -> Value:
+    """Rows with a gap are few, unless they are the part of a stack that has no label."""
+    data, names = same(call), listed(call.keywords.get("subset"))
+    if not isinstance(data, Data) or data.rows is None or len(names) != 1:
+        return data
+    test = combine("notnull", [select(data, names[0], call.span)], call.span)
+    parts = flagged_parts(data.rows, merged(test, call.span), wanted=True)
+    return data if parts is None else on(data, portion(data.rows, parts, call.span))
 
 
 @behaviour
