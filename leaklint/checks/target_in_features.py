@@ -54,7 +54,7 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
     """A function that is applied to each class's rows gives them that class's own summary."""
     for statistic, visit in use.statistics:
-        if visit.outer or (visit.certainty != "exact" and not _is_repaired(visit)):
+        if visit.outer or (visit.certainty != "exact" and not _is_repaired(visit, use.label)):
             continue
         if not is_fill_value(visit) or any(isinstance(v.node, Lookup) for v in visit.path()):
             continue
@@ -63,7 +63,7 @@ def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
             yield _finding(scene, use, visit.to(key), statistic)
 
 
-def _is_repaired(visit: Visit) -> bool:
+def _is_repaired(visit: Visit, label: Label) -> bool:
     """A column whose gaps were filled is meant for the model, though a selection hides that."""
     steps = [each.node for each in visit.path()][::-1]
     own = list(dropwhile(lambda each: is_op(each, "maybe", "same", "apply"), steps))
@@ -71,7 +71,7 @@ def _is_repaired(visit: Visit) -> bool:
         return False
     if any(is_op(each, "maybe") or getattr(each, "opaque", False) for each in own):
         return False
-    return visit.feature in columns_in(own[0]) and not names_a_label(visit.feature)
+    return visit.feature in columns_in(own[0]) - {source.column for source in label.sources}
 
 
 def _counts_gaps(visit: Visit) -> bool:
@@ -161,7 +161,7 @@ def _computes(node: Node) -> bool:
 
 def _is_sure(visit: Visit, label: Label, model: Model | None) -> bool:
     node = visit.node
-    certainties = {"exact" if _is_repaired(visit) else visit.certainty}
+    certainties = {"exact" if _is_repaired(visit, label) else visit.certainty}
     certainties.add(getattr(node, "certainty", "exact"))
     if is_op(node, "maybe", "numeric"):
         return False

@@ -172,7 +172,9 @@ def _resumed_on_other_split(
     before = earlier.rows if earlier else None
     if side is None or earlier is None or not isinstance(before, Side) or model.rows is None:
         return
-    is_new = before.parent is side.parent and not overlap(model.rows.pieces, scored.pieces)
+    is_new = side.parent in (before, before.parent) and not overlap(
+        model.rows.pieces, scored.pieces
+    )
     if is_new and overlap(before.pieces, scored.pieces):
         yield Finding(
             RULE,

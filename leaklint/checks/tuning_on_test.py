@@ -73,6 +73,9 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
         return None  # the easiest of several data sets
     separate = _separate(scene, rows, held[0].model)
     others = [each for each in separate if not (each.testing and each.testing.sink in rivals)]
+    others = [each for each in others if all(each.held is not turn.rows for turn in held)]
+    if decision.what != STOPPING and _saves_third_part(scene, rows, held[0].model):
+        return None
     if decision.what == STOPPING:
         others = [each for each in others if _may_vouch_for(scene, each, held[0])]
     scored = (each for each in others if each.is_scored and not _stops_too(each, rows))
@@ -88,7 +91,18 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
         later,
         [span for span in later if span not in before],
         len({each.model.name for each in held}) > 1,
-        any(role_of(each.held.name) == "test" for each in unscored),
+        not _is_test(rows) and any(role_of(each.held.name) == "test" for each in unscored),
+    )
+
+
+def _saves_third_part(scene: Scene, rows: Rows, model: Model) -> bool:
+    """Rows of the same table that neither train nor choose are for another script to score."""
+    if _is_test(rows) or is_held_by_folds(rows):
+        return False
+    seen = rows.pieces | (model.rows.pieces if model.rows else frozenset())
+    return any(
+        tables_behind(each) == tables_behind(rows) and not overlap(each.pieces, seen)
+        for each in scene.graph.passed_on
     )
 
 

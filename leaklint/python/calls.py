@@ -202,6 +202,8 @@ def method(
             spec = run.library.own_member("method", name, "cell") or spec
             if is_text and not (spec and spec.options.get("on") == "cell"):
                 spec = Spec(name, "elementwise")
+        if spec is None and isinstance(receiver, Data) and receiver.rows is None:
+            spec = run.library.own_member("method", name, "cell")
         if spec is None and isinstance(receiver, Deferred):
             spec = Spec(name, "elementwise")
         if spec is None and (spec := run.library.own_member("method", name, "estimator")):
@@ -313,7 +315,7 @@ def _own_method(
 def _is_callable(member: Value) -> bool:
     is_model = isinstance(member, Unknown) and (member.estimator or member.origin == "loaded")
     return bool(is_model) or isinstance(
-        member, Function | Partial | Instance | Estimator | External | Data
+        member, Function | Class | Method | Partial | Instance | Estimator | External | Data
     )
 
 

@@ -21,7 +21,7 @@ from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.values import Bounds, Data, Shape, TwoLevels, is_symbolic
 
-HEAVIEST_NARROWED = 300  # past this, a column is only known to be one of the frame's
+HEAVIEST_NARROWED = 120  # past this, a column is only known to be one of the frame's
 MOST_ALIKE = 16
 _serial = count()
 
@@ -83,9 +83,9 @@ def narrow(node: Node, name: str) -> Node | None:
 
 
 def _weight(node: Node) -> int:
-    """How many steps lie behind a wide node, counting shared ones each time."""
+    """The longest chain of steps behind a wide node."""
     if not node.weight:
-        node.weight = 1 + sum(_weight(each) for each in node.inputs if each.wide)
+        node.weight = 1 + max((_weight(each) for each in node.inputs if each.wide), default=0)
     return node.weight
 
 

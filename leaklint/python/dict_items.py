@@ -51,7 +51,7 @@ def entry(run: Run, entries: Entries, key: Value, span: Span, default: Value = M
         if is_vague or (isinstance(each, str) and is_symbolic(each) and _may_spell(each, name))
     ] + [value for _, value in entries.by_data]
     if candidates and not isinstance(candidates[0], CONSTANTS):
-        return candidates[0]
+        return next((each for each in candidates if getattr(each, "model", None)), candidates[0])
     if default is not MISSING and not entries.open and not candidates:
         return default
     return Unknown(as_name(key) or "", span)

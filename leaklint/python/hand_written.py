@@ -72,5 +72,8 @@ def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Va
     if len(given) != 2 or len(predictions) != 1 or not is_number or is_plot:
         return result
     labels = {plain(each) for each in predictions[0].model.labels}
-    is_scored = any(only_node(each) in labels for each in given)
+    is_scored = any(only_node(each) in labels for each in given) or (
+        all(each.shape == "column" and each.rows is predictions[0].rows for each in given)
+        and scoring.may_be_scored(given)
+    )
     return scoring.score(run, [*given], span) if is_scored else result

@@ -32,11 +32,29 @@ def _exactly(run: Run, stem: str) -> Module | None:
     return None
 
 
+def _is_library(run: Run, dotted: str) -> bool:
+    package = dotted.partition(".")[0]
+    return package in run.library.packages or package in sys.stdlib_module_names
+
+
+def namesake(run: Run, name: str) -> Imported | None:
+    """The project's only function or class of a name whose import is missing or out of date."""
+    scripts = (path for path in run.workspace.mentioning(name) if path.endswith(".py"))
+    homes = [
+        path
+        for path in scripts
+        if any(
+            re.match(rf"(def|class) +{name}\b", line)
+            for line in lines_with(path, name, run.workspace)
+        )
+    ]
+    is_sure = len(homes) == 1 and homes[0] != run.here.code.path
+    return Imported(module_at(run, homes[0]), name) if is_sure else None
+
+
 def _absolute(run: Run, dotted: str, notebooks: bool = False) -> Module | None:
     """The import path is unknown, so take the match that is nearest to the importing file."""
-    package = dotted.partition(".")[0]
-    is_library = package in run.library.packages and package not in ALSO_OWN
-    if is_library or package in sys.stdlib_module_names:
+    if _is_library(run, dotted) and dotted.partition(".")[0] not in ALSO_OWN:
         return None
     stem, importer = dotted.replace(".", "/"), run.here.code.path
     matches = []
@@ -86,7 +104,9 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
     elif isinstance(source, Module):
         scope.names[statement.alias] = Imported(source, statement.member)
     else:
-        scope.names[statement.alias] = external(run, f"{statement.module}.{statement.member}", span)
+        found = external(run, f"{statement.module}.{statement.member}", span)
+        is_lost = isinstance(found, External) and not _is_library(run, statement.module)
+        scope.names[statement.alias] = (is_lost and namesake(run, statement.member)) or found
 
 
 def _defines(run: Run, module: Module | None, name: str) -> bool:
@@ -168,4 +188,6 @@ def _undefined(run: Run, name: str, span: Span) -> Value:
         return External(CUSTOMARY[name])
     if (spec := run.library.unimported(name)) is not None:
         return External(spec.name)
+    if (found := namesake(run, name)) is not None:
+        return member(run, found.module, name, span)
     return Unknown(name, span, "argument")

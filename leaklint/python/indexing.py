@@ -175,6 +175,8 @@ def _of_items(items: Items, key: Value, span: Span) -> Value:
     if isinstance(key, int) and is_exact and -len(values) <= key < len(values):
         return values[key]
     if values and all(isinstance(each, str) for each in values):
+        if isinstance(key, Data) and is_op(only_node(key) or as_node(key, span), "position"):
+            return each_column(key, "position", span)  # the winner's name
         if isinstance(key, int) or (isinstance(key, Data) and as_name(key)):
             return f"{{column {as_name(key)}}}"
         return some_names(items, key, span)
@@ -400,7 +402,7 @@ def _is_correlations(data: Data) -> bool:
 def _at_last_part(data: Data, key: Value) -> Data | None:
     """`[:, -1]` and `[:, :-1]` undo putting one column beside the others."""
     last = data.last_column
-    if last is None or last not in data.columns or len(data.columns) < 2:
+    if last is None or len(data.columns) < 2 or last != next(reversed(data.columns)):
         return None
     if key == -1:
         return data.like({last: data.columns[last]}, "column")

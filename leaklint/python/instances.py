@@ -5,7 +5,7 @@ import re
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import ancestors, class_member, external_bases, is_enum
 from leaklint.python.conversion import as_data, data_in, table_of
-from leaklint.python.state import Run
+from leaklint.python.state import MISSING, Run
 from leaklint.python.values import (
     CONSTANTS,
     Class,
@@ -37,6 +37,8 @@ def instantiate(
         spec = run.library.function(base)
         if spec is not None and spec.does == "estimator":
             instance.estimator = Estimator(spec, span, made_in=run.loops)
+            if "methods" in spec.options and class_member(cls, "__init__") is MISSING:
+                return run.call(External(base), arguments, keywords, span)  # it only has hooks
     if isinstance(constructor := class_member(cls, "__init__"), Function):
         run.call(constructor, [instance, *arguments], keywords, span)
         is_plain = all(isinstance(each, (*CONSTANTS, Data)) for each in instance.members.values())

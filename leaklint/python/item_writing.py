@@ -155,10 +155,15 @@ def write(frame: Data, row_key: Value, column_key: Value, value: Value, span: Sp
 
 def write_back(view: Data, span: Span) -> None:
     """A change to `frame[column]` in place is meant for the frame."""
-    if view.view_of is not None and view.shape == "column":
+    if view.view_of is not None and (view.shape == "column" or _is_computed_name(view.view_of[1])):
         frame, key = view.view_of
         selection.assign(frame, key, view, span)
         write_through(frame, key, span)
+
+
+def _is_computed_name(key: Value) -> bool:
+    """Such as each name in a table of the columns that have gaps."""
+    return isinstance(key, Data) and key.rows is None and key.shape == "value"
 
 
 def write_through(part: Data, key: Value, span: Span) -> None:

@@ -80,12 +80,19 @@ def turns(
 
 def _with_compared(items: list[Value], name: str) -> Iterator[Value]:
     for item in list(items):
-        if not isinstance(item, AnyColumn):
+        if isinstance(item, AnyColumn):
+            sample = any_column(item, f"{{{name}}}")
+            yield sample
+            yield from sorted(sample.compared - sample.excluded)
+        elif isinstance(item, Items) and _is_numbered_column(item):
+            number, names = item.items[0], _with_compared(item.items[1:], name)
+            yield from (Items([number, each], "tuple") for each in names)
+        else:
             yield item
-            continue
-        sample = any_column(item, f"{{{name}}}")
-        yield sample
-        yield from sorted(sample.compared - sample.excluded)
+
+
+def _is_numbered_column(pair: Items) -> bool:
+    return pair.kind == "tuple" and len(pair.items) == 2 and isinstance(pair.items[1], AnyColumn)
 
 
 def _fields(record: Data, names: list[Value], variable: str, span: Span) -> Iterator[Value]:

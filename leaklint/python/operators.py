@@ -7,7 +7,7 @@ from typing import Any
 
 from leaklint.lineage.nodes import Constant, Map, Node, Statistic
 from leaklint.lineage.predicates import COMPARISONS, is_op
-from leaklint.lineage.rows import Side, is_grouped, is_resampled
+from leaklint.lineage.rows import Side, is_from_storage, is_grouped, is_resampled
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import mark_time, names_of, settled
@@ -374,6 +374,8 @@ def _informativeness(value: Value) -> tuple[int, ...]:
         return (4, len(names_of(value)), is_resampled(value.rows), is_cut, is_computed)
     if isinstance(value, Items | Entries):
         return (3, len(value.items))
+    if isinstance(value, Estimator) and value.learned is not None:
+        return (2, 1, is_from_storage(value.learned.learned_from))
     if isinstance(value, Unknown) and value.origin == "request":
         return (2, 2)  # and not the default that stands in for it
     return (0, 0) if value is None else (1, 0) if isinstance(value, Unknown) else (2, 1)

@@ -6,6 +6,7 @@ from itertools import islice, pairwise, starmap
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import (
+    Constant,
     Lookup,
     Map,
     Node,
@@ -102,6 +103,8 @@ def _repeats(first: Data, last: Data) -> bool:
         tests = (step.predicate for step in added if isinstance(step, Filtered))
         return any(is_op(test, "==", "<", "<=", ">", ">=", "in") for test in tests)
     is_altered = any(is_op(node, "random") for node in steps) or first.library != "pandas"
+    if last.shape == "frame" and _are_reworded(last.columns, added):
+        return True
     if first.library == "pandas" and last.shape == "frame" and len(changes) < len(last.columns):
         # Each changed column is a variant of itself, as when a text is put in lower case.
         changed = {key: node for key, node in last.columns.items() if node not in own}
@@ -109,6 +112,14 @@ def _repeats(first: Data, last: Data) -> bool:
             return True
     is_joined = any(isinstance(node, Lookup | Prediction) for node in steps)
     return is_altered and not is_joined and not own.isdisjoint(steps)
+
+
+def _are_reworded(columns: dict[str, Node], picks: set[Rows]) -> bool:
+    """The rows of one class, made anew from their own texts and a constant for that class."""
+    fixed = {name for name, node in columns.items() if isinstance(plain(node), Constant)}
+    is_one_class = any(isinstance(step, Filtered) and step.basis == fixed for step in picks)
+    rest = [_is_variant(node, name) for name, node in columns.items() if name not in fixed]
+    return is_one_class and bool(rest) and all(rest)
 
 
 def _is_variant(node: Node, name: str) -> bool:

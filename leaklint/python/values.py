@@ -72,6 +72,7 @@ class Data:
             self.by_position,
             self.layout if columns is None or columns is self.columns else (),
             record_of=self.record_of,
+            last_column=self.last_column,
         )
 
     def become(self, other: Data) -> None:

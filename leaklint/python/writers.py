@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from leaklint.lineage.names import ANY_PATH, without_role
 from leaklint.python.columns import template_matches
 from leaklint.workspace import Unreadable, Workspace
 
 MOST_WRITERS = 2
+FEWEST_LETTERS = 6  # of a file's name, beside its unknown parts
+_VERBS = ("to_csv", "to_parquet", "to_pickle", "to_feather", "save")
+_NAME = re.compile(r"['\"/]([\w.-]+)['\"]")
 _WRITES = re.compile(
     r"\.(to_(csv|parquet|pickle|feather|hdf|excel|json|sql)|write|sink_)|(dump|save|write)\w*\("
     r"|(HDFStore|ExcelWriter)\(|(open|File)\(.*['\"]wb?['\"]|^\s*\.(parquet|csv)\(|(?i:out(put)?_?(path|file|dir)|--out)"
@@ -79,6 +83,29 @@ def _formats(line: str, file_name: str) -> bool:
     return any(
         template_matches(each, file_name) for each in _TEMPLATE.findall(re.sub("%[sd]", "{}", line))
     )
+
+
+def may_spell(template: str, file_name: str) -> bool:
+    """Whether a name with unknown parts fits another, and says enough to tell it from the rest."""
+    return bool(_telling_part(template)) and template_matches(template, file_name)
+
+
+def _telling_part(template: str) -> str:
+    parts = re.split(r"\{[^{}]*\}", template.rpartition(".")[0])
+    is_telling = len(parts) > 1 and without_role(" ".join(parts)) - ANY_PATH
+    return max(parts, key=len) if is_telling and len("".join(parts)) >= FEWEST_LETTERS else ""
+
+
+def spelled_out(template: str, workspace: Workspace) -> str | None:
+    """A name that fits `rows_{version}.csv`, in a script that writes tables."""
+    if not (part := _telling_part(template)):
+        return None
+    scripts = sorted({path for verb in _VERBS for path in workspace.mentioning(verb)})
+    lines = (line for path in scripts for line in lines_with(path, part, workspace))
+    texts = (text for line in lines if not _READS.search(line) for text in _NAME.findall(line))
+    extension = posixpath.splitext(template)[1]
+    names = (text.removesuffix(extension) + extension for text in texts)
+    return next((name for name in names if template_matches(template, name)), None)
 
 
 def _distance(path: str, reader: str) -> tuple[int, bool]:

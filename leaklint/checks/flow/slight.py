@@ -73,7 +73,7 @@ def _may_code_label(encoder: Statistic, use: Use) -> bool:
 def _is_unplaced_label(visit: Visit, holdout: Holdout) -> bool:
     """The label was taken by position, and this column is named like one."""
     sources = holdout.training.label.sources
-    is_by_place = all((each.column or "[")[0] in "[{" for each in sources)
+    is_by_place = all((s.column or "[")[0] in "[{" or s.column == visit.feature for s in sources)
     return is_by_place and names_a_label(visit.feature)
 
 

@@ -393,8 +393,9 @@ def copy_(call: Call) -> Value:
 def optimise(call: Call) -> Value:
     """A tuning library calls the objective again and again, and keeps the best result."""
     if later := call.option("by"):  # an object, whose method of this name starts the search
-        start = Partial(External(f"{call.spec.name}.{later}"), [call.get("objective")])
-        return Unknown(call.spec.short_name, call.span, members={later: start})
+        seeker, start = call.unknown(), External(f"{call.spec.name}.{later}")
+        seeker.members = {later: Partial(start, [call.get("objective")], {"study": seeker})}
+        return seeker
     graph = call.run.graph
     decided, scored = len(graph.decisions), len(graph.scores)
     space = call.get("space")
@@ -410,7 +411,7 @@ def optimise(call: Call) -> Value:
     for decision in graph.decisions[decided:]:
         decision.trials = len(graph.scores) - scored
     # The lowest cost is on scipy's result, and on the study that Optuna was called on.
-    outcome, study = call.unknown(), call.arguments[0] if call.arguments else None
+    outcome, study = call.unknown(), call.get("study", call.get("data"))
     if scoring.scores_in([result]):
         outcome.members = {"fun": result}
         if isinstance(log := call.get("log"), Unknown):
@@ -418,7 +419,9 @@ def optimise(call: Call) -> Value:
             log.members = {"best_trial": trial, "results": Items([result], open=True)}
         if isinstance(study, Unknown):
             best = Unknown("best_trial", call.span, members={"value": result})
-            study.members = {**(study.members or {}), "best_value": result, "best_trial": best}
+            top = Entries({"target": result, "params": best_settings(call)})
+            found = {"best_value": result, "best_trial": best, "max": top}
+            study.members = (study.members or {}) | found
     return outcome
 
 

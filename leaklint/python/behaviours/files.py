@@ -36,6 +36,7 @@ from leaklint.python.values import (
     is_coefficients,
     is_symbolic,
 )
+from leaklint.python.writers import may_spell, spelled_out
 
 ORIGINALS = ("raw", "original", "external")  # what is read there is not what was written elsewhere
 
@@ -52,6 +53,8 @@ def _is_namesake(run: Run, path: Value) -> bool:
 
 def stored_at(run: Run, path: Value) -> Value:
     name = file_name(path)
+    if name is not None and name not in run.files and is_symbolic(name):
+        name = _alike(run, name) or spelled_out(name, run.workspace) or name
     if name is not None and name not in run.files and not is_symbolic(name):
         # A bare name, or a hosted data set, is not shared with scripts in other folders.
         is_bare = "/" not in str(path).removeprefix("./") and not names_one_data_set(name)
@@ -68,7 +71,14 @@ def stored_at(run: Run, path: Value) -> Value:
     is_original = folder_of(path).lower() in ORIGINALS
     if _is_namesake(run, path) or (is_original and with_folder(path, name or "") not in run.files):
         return None
-    return run.files.get(name or "") or run.views.get((name or "").lower())
+    name = name or ""
+    return run.files.get(name) or run.files.get(_alike(run, name)) or run.views.get(name.lower())
+
+
+def _alike(run: Run, name: str) -> str:
+    """The file that was written last under a name which a template spells, or the reverse."""
+    written = (each for each in reversed(run.files) if "/" not in each)
+    return next((each for each in written if may_spell(each, name) or may_spell(name, each)), "")
 
 
 def _table(call: Call, path: Value) -> Data:

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from leaklint.lineage.names import names_a_time
-from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Window
+from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Source, Window, plain
 from leaklint.lineage.rows import Joined, Rows, Side, Table, is_grouped, is_written_out, overlap
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
@@ -228,7 +228,11 @@ def concatenate(call: Call) -> Value:
     )
     if is_across or any(part.one_row for part in parts) or not any(part.rows for part in parts):
         both = side_by_side(parts, call.span)
-        is_appended = call.spec.name.startswith("numpy") and parts[-1].shape == "column"
+        last = list(parts[-1].columns.values())
+        is_single = len(last) == 1 and isinstance(plain(last[0]), Source) and not last[0].wide
+        is_appended = is_single or (
+            call.spec.name.startswith("numpy") and parts[-1].shape == "column"
+        )
         both.last_column = next(reversed(both.columns), None) if is_appended else None
         return both
     if len(parts) == 1 and not any(data_in(next(iter(listed(call.get("data"))), None))):

@@ -326,16 +326,8 @@ def one_row_each(call: Call) -> Value:
         return Items([row], open=True)
     label = index_of(data, call.span)
     label.one_row = row.one_row
-    if data.shape == "frame" and call.spec.short_name == "items" and data.rows is not None:
-        return Items(
-            [
-                Items(
-                    [Unknown("column", call.span), some_columns(data).like(shape="column")], "tuple"
-                )
-            ],
-            "iterator",
-            True,
-        )
+    if data.shape == "frame" and call.spec.short_name.endswith("items") and data.rows is not None:
+        return Items(column_names(data).items, "fields", turn=data)
     return Items([Items([label, row], "tuple")], "iterator", open=True)
 
 

@@ -304,7 +304,9 @@ def fill(call: Call) -> Value:
 
 
 def _has_no_gaps(node: Node) -> bool:
-    """Whether a named column was just filled with one number for all rows."""
+    """Whether a named column was just imputed, or filled with one number for all rows."""
+    if is_op(node, "apply") and not node.wide:
+        return getattr(node.inputs[-1], "function", "").endswith("Imputer")
     if node.wide or not is_op(node, "fill") or node.inputs[-1].rows is not None:
         return False
     filler = first_operand(node.inputs[-1])
@@ -348,9 +350,10 @@ def map_values(call: Call) -> Value:
         return combine("map", [data, scalar(merged(as_data(how, call.span), call.span))], call.span)
     if isinstance(how, Entries) and not how.open:
         pairs = [(k, v) for k, v in how.items.items() if isinstance(v, CONSTANTS)]
-        return each_column(
-            data, "map", call.span, Constant(span=call.span, value=tuple(sorted(pairs, key=repr)))
-        )
+        codes = Constant(span=call.span, value=tuple(sorted(pairs, key=repr)))
+        # Words for words only respell some values, and leave the others as they are.
+        is_respelled = call.flag("replaces") and all(isinstance(v, str) for _, v in pairs)
+        return each_column(data, "replace" if is_respelled else "map", call.span, codes)
     if call.flag("replaces") or isinstance(how, Unknown | Data | Entries):
         return combine(
             "map", [data, how, *call.arguments[2:], call.keywords.get("value")], call.span

@@ -180,6 +180,15 @@ def sample(call: Call) -> Value:
     return results[0] if len(results) == 1 else Items(results, "tuple")
 
 
+@behaviour
+def draw_one(call: Call) -> Value:
+    """A value that is drawn from a summary's carries what the summary learned."""
+    values = known(call.get("data"))
+    if not isinstance(values, Data) or not is_grouped(values.rows):
+        return call.unknown()
+    return scalar(Map(span=call.span, inputs=(merged(values, call.span),), op="draw"))
+
+
 def _counts_gaps(size: Value) -> bool:
     """As many values are drawn as a column lacks, to fill it with."""
     total = only_node(size)
