@@ -81,10 +81,10 @@ def _matters(window: Window, reading: Reading) -> bool:
     if window.function in FILLS:
         rows = window.rows
         is_timed = rows is not None and any(piece.table.timed for piece in rows.pieces)
-        is_lagged = any(each.function in ("shift", "sequence") for each in reading.windows)
         is_trend = window.function == "smooth" and reading.subject == "label"
         is_series = is_timed and (_is_within_entity(window) or _is_in_time_order(window, reading))
-        return is_lagged or is_trend or is_series
+        is_rolled = any(each.function not in FILLS for each in reading.windows)
+        return is_rolled or is_trend or is_series
     return True
 
 

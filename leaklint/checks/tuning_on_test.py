@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from leaklint.checks.flow.cutoffs import copied_cutoffs
 from leaklint.checks.flow.scene import Holdout, Scene, cut_between, held_side, is_held_by_folds
 from leaklint.checks.flow.sweeps import copied_winners
 from leaklint.findings import Finding, Severity, Step
@@ -19,6 +20,7 @@ from leaklint.lineage.rows import (
     covers,
     disjoint,
     is_from_storage,
+    is_grouped,
     is_resampled,
     lineage_of,
     overlap,
@@ -274,8 +276,9 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
             continue
         if overlap(each.held.pieces, rows.pieces) or _sums_up(each.held, rows):
             continue
-        if each.held.name == rows.name and not is_from_storage(rows):
-            continue  # the parameter of that name in another method
+        is_read_again = tables_behind(each.held) == tables_behind(rows) and is_grouped(rows)
+        if each.held.name == rows.name and (is_read_again or not is_from_storage(rows)):
+            continue  # the same summary, or the parameter of that name in another method
         is_apart = are_unrelated(model.rows, each.trained)
         is_test = all(table.role == "test" for table in tables_behind(each.held))
         if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
@@ -316,7 +319,7 @@ def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
 
 
 def _chosen_by_eye(scene: Scene) -> Iterator[Finding]:
-    for decision, final in copied_winners(scene.graph):
+    for decision, final in (*copied_winners(scene.graph), *copied_cutoffs(scene.graph)):
         choice = _choice(scene, decision)
         if choice and _is_test(choice.rows) and not is_held_by_folds(choice.rows):
             yield _finding(scene, decision.span, decision.what, choice.rows, final, "warning")

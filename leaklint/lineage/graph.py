@@ -100,6 +100,16 @@ class Decision:
 
 
 @dataclass(frozen=True, slots=True)
+class Cutoff:
+    """A threshold that probabilities are set against, after `after` scores had been taken."""
+
+    prediction: Prediction
+    value: float | None  # None where it is not written out
+    after: int
+    is_in_loop: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Unsaved:
     """A fitted step that a saved model depends on, and that is not saved itself."""
 
@@ -126,6 +136,7 @@ class Graph:
     stored: list[Stored] = field(default_factory=list)
     returned: list[Stored] = field(default_factory=list)  # dicts, by the function's name
     decisions: list[Decision] = field(default_factory=list)
+    cutoffs: list[Cutoff] = field(default_factory=list)
     labels: list[Node] = field(default_factory=list)  # labels that no model is seen to fit
     label_names: set[str] = field(default_factory=set)  # columns that the code calls its target
     passed_on: list[Rows] = field(

@@ -24,7 +24,7 @@ from leaklint.python.instances import Keywords, instantiate
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_label_argument, note_labels_made
 from leaklint.python.library import Spec, describe
-from leaklint.python.operators import either, resolve
+from leaklint.python.operators import copied, either, resolve
 from leaklint.python.state import (
     BEHAVIOURS,
     MISSING,
@@ -172,6 +172,8 @@ def invoke(call: Call) -> Value:
 def method(
     run: Run, receiver: Value, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
+    if isinstance(receiver, Instance) and receiver.rivals and not _is_running(run, receiver):
+        return _on_rivals(run, receiver, name, arguments, keywords, span)
     if isinstance(receiver, Instance | Super):
         return _own_method(run, receiver, name, arguments, keywords, span)
     if record_member(receiver, name):
@@ -227,6 +229,25 @@ def method(
             result.origin = receiver.origin if receiver.origin != "argument" else "other"
         return result
     return call(run, get_attribute(run, receiver, name, span), arguments, keywords, span)
+
+
+def _is_running(run: Run, instance: Instance) -> bool:
+    return run.here.scope.names.get("self") is instance
+
+
+def _on_rivals(
+    run: Run, first: Instance, name: str, arguments: list[Value], keywords: Keywords, span: Span
+) -> Value:
+    """A setting picks one of several classes, so the call may be to any of them."""
+    results = [
+        _own_method(run, each, name, list(map(copied, arguments)), keywords, span)
+        for each in first.rivals
+        if isinstance(class_member(each.of, name), Function)
+    ]
+    result = _own_method(run, first, name, arguments, keywords, span)
+    for other in results if scoring.predictions_in([result]) else ():
+        result = either(result, other, None, span)
+    return result
 
 
 def _of_unknown(

@@ -49,6 +49,7 @@ from leaklint.python.subsets import (
 )
 from leaklint.python.values import (
     Data,
+    Entries,
     Estimator,
     Function,
     Instance,
@@ -214,7 +215,9 @@ def transform(run: Run, step: Value, data: Data, span: Span) -> Data:
         return _with_output(run, estimator, data, span)
     if isinstance(function := estimator.settings.get("func"), Function | Method | Partial):
         at = span if isinstance(function, Function) else estimator.span  # the line to change
-        return table(run.call(function, [data.like()], {}, at), at)
+        given = estimator.settings.get("kw_args")
+        named = {str(k): v for k, v in given.items.items()} if isinstance(given, Entries) else {}
+        return table(run.call(function, [data.like()], named, at), at)
     if kind == "model":
         return _applied(data, importances(estimator, span), {"mixes": True}, span)
     ranker = final_step(estimator.settings.get("estimator"))

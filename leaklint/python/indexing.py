@@ -399,15 +399,21 @@ def _is_correlations(data: Data) -> bool:
     return data.shape == "frame" and any(getattr(each, "function", "") == "corr" for each in nodes)
 
 
-def _at_last_part(data: Data, key: Value) -> Data | None:
-    """`[:, -1]` and `[:, :-1]` undo putting one column beside the others."""
-    last = data.last_column
-    if last is None or len(data.columns) < 2 or last != next(reversed(data.columns)):
+def _at_end(data: Data, key: Value) -> Data | None:
+    """`[:, -1]` and `[:, :-1]`, or `[:, 0]` and `[:, 1:]`, undo putting one column at an end."""
+    ends = (key.lower or 0, key.upper) if isinstance(key, Bounds) else key
+    is_last = data.last_column == next(reversed(data.columns), "")
+    if ends in (0, (1, None)):
+        name = data.first_column
+    else:
+        name = data.last_column if is_last and ends in (-1, (0, -1)) else None
+    if name is None or name not in data.columns or len(data.columns) < 2:
         return None
-    if key == -1:
-        return data.like({last: data.columns[last]}, "column")
-    is_rest = isinstance(key, Bounds) and key.lower in (None, 0) and key.upper == -1
-    return data.like({k: n for k, n in data.columns.items() if k != last}) if is_rest else None
+    if isinstance(key, int):
+        return data.like({name: data.columns[name]}, "column")
+    rest = data.like({each: node for each, node in data.columns.items() if each != name})
+    rest.dropped |= {name}
+    return rest
 
 
 def take_columns(data: Data, key: Value, span: Span, by_position: bool) -> Data:
@@ -420,7 +426,7 @@ def take_columns(data: Data, key: Value, span: Span, by_position: bool) -> Data:
         return data.like()
     if isinstance(key, Membership):
         key = _of_items(selection.column_names(data), key, span)
-    if by_position and (end := _at_last_part(data, key)) is not None:
+    if by_position and (end := _at_end(data, key)) is not None:
         return end
     names = names_of(data)
     if by_position and len(names) == len(data.columns) and data.certainty == "exact":

@@ -16,6 +16,9 @@ ROLES = ("model", "learner", "stateless", "sampler", "splitter", "pipeline", "co
 COPIES = {
     "keras.": re.compile(r"^(tensorflow\.(\w+\.)*keras|tf_keras|keras_preprocessing)\."),
     "lightgbm.": re.compile(r"^optuna[._]integration\.lightgbm\."),
+    "pandas.": re.compile(r"^(cudf|modin\.pandas|pyspark\.pandas|databricks\.koalas)\."),
+    "sklearn.": re.compile(r"^cuml\."),
+    "numpy.": re.compile(r"^cupy\."),
     "joblib.": re.compile(r"^sklearn\.externals\.joblib\."),
 }
 KINDS = ("function", "method", "attribute")

@@ -54,6 +54,7 @@ from leaklint.python.values import (
 )
 
 LONGEST_LIST = 2_000
+MOST_RIVALS = 6
 FOLDED: dict[str, Callable[[Any, Any], Value]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
     "//": operator.floordiv, "%": operator.mod, "<": operator.lt, "<=": operator.le,
@@ -237,6 +238,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     is_ratio = op == "/" and bool(run.graph.predictions) and scoring.is_against_label(left, right)
     if op in ("==", "!=", "-") or is_ratio or (op == "&" and _is_test(left) and _is_test(right)):
         scoring.compared(run, left, right, span)
+    if op in (">", ">=") and run.graph.predictions:
+        scoring.note_cutoff(run, left, right)
     if op in ("<", "<=", ">", ">=") and (column := only_node(left)) and _is_date(only_node(right)):
         mark_time(column)
     is_set = getattr(only_node(left), "function", "") == "set"  # whose `|` makes no mask
@@ -411,6 +414,11 @@ def either(first: Value, second: Value, test: Value, span: Span, depth: int = 3)
             both = [item for item in first.items if item in second.items]
             rest = [unsure(item) for item in first.items + second.items if item not in both]
             return Items((both + rest)[:LONGEST_LIST], first.kind, first.open or second.open)
+    if isinstance(first, Instance) and isinstance(second, Instance) and first.of is not second.of:
+        others = (
+            each for each in (*first.rivals, second, *second.rivals) if each.of is not first.of
+        )
+        first.rivals = list({each.of: each for each in others}.values())[:MOST_RIVALS]
     return max(first, second, key=_informativeness)
 
 

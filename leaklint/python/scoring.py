@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from leaklint.lineage.graph import UNNAMED, Decision, Model, Prediction
+from leaklint.lineage.graph import UNNAMED, Cutoff, Decision, Model, Prediction
 from leaklint.lineage.nodes import Map, Node, Source, Statistic, ancestry
 from leaklint.lineage.predicates import value_sources
 from leaklint.lineage.rows import Rows, Side, Table, covers, disjoint, lineage_of, overlap, steps_of
@@ -62,7 +62,7 @@ def may_be_scored(tables: list[Data]) -> bool:
     if not (predictions := predictions_in(tables)):
         return False
     label = _columns_read(predictions[0].model.labels)
-    others = (each for each in tables if each.rows and not predictions_in([each]))
+    others = (t for t in tables if t.rows and t.shape != "index" and not predictions_in([t]))
     read = (_columns_read(each.columns.values()) for each in others)
     return any(not (names and label) or not names.isdisjoint(label) for names in read)
 
@@ -179,6 +179,8 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
     predictions = [
         _stretch_of_forecast(run, each, truth.rows if truth else None) for each in predictions
     ]
+    predicted = nodes_in(each for each in values if predictions_in([each]))
+    _note_weights(run, predicted, predictions)
     mark_scored(run, predictions, span)
     note_use(run, values)
     for prediction in predictions:
@@ -201,7 +203,6 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
         if isinstance(value, Data) and value.rows and not predictions_in([value])
         for node in settled(value).values()
     ]
-    predicted = nodes_in(each for each in values if predictions_in([each]))
     if set(nearby(predicted, Statistic)).isdisjoint(nearby(truths, Statistic)):
         for prediction in predictions:
             prediction.truth += tuple(truths)
@@ -229,6 +230,31 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
             mark_scored(run, ours or theirs, span)
             for prediction in ours or theirs:
                 prediction.rows = prediction.rows or (right if ours else left).rows
+
+
+def note_cutoff(run: Run, chances: Value, limit: Value) -> None:
+    if getattr(limit, "rows", None) is None:
+        value, after = limit if isinstance(limit, float) else None, len(run.graph.scores)
+        made = (each for each in predictions_in([chances]) if each.method == "predict_proba")
+        run.graph.cutoffs += [Cutoff(each, value, after, run.depth > 0) for each in made]
+
+
+def _note_weights(run: Run, predicted: list[Node], predictions: list[Prediction]) -> None:
+    """A blend whose weights are computed from its members' scores is chosen by them."""
+    products = (each for each in nearby(predicted, Map) if each.op == "*")
+    factors = [node for each in products for node in each.inputs if node.rows is None]
+    weights = [each for each in nearby(factors, Statistic) if each.kind == "score"]
+    judged = tuple(dict.fromkeys(nearby([n for each in weights for n in each.inputs], Prediction)))
+    spans = {each.span for each in nearby(factors, Node)}
+    if judged and len(predictions) > 1 and all(d.span not in spans for d in run.graph.decisions):
+        blend = Decision(
+            span=weights[0].span,
+            predictions=judged,
+            what="the weights",
+            after=len(run.graph.scores),
+        )
+        blend.is_kept = blend.is_used = blend.is_blend = True
+        run.graph.decisions.append(blend)
 
 
 def note_inflation(divisor: Value) -> None:

@@ -7,7 +7,16 @@ from itertools import islice
 from leaklint.lineage.names import names_several
 from leaklint.lineage.nodes import Certainty, Lookup, Map, Node, Source, Statistic, ancestry, plain
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Rows, covers, disjoint, is_from_request
+from leaklint.lineage.rows import (
+    Filtered,
+    Reworked,
+    Rows,
+    covers,
+    disjoint,
+    is_from_request,
+    is_written_out,
+    steps_of,
+)
 from leaklint.lineage.span import Span
 from leaklint.python.columns import (
     column_node,
@@ -109,13 +118,22 @@ def choice_behind(value: Value, span: Span) -> Node | None:
         return value.chosen_by
     if isinstance(value, str):
         return None
-    nodes = [node for data in data_in(value) for node in settled(data).values()]
+    nodes = [node for data in data_in(value) for node in (*settled(data).values(), *_picks(data))]
     found = [
         node
         for node, _ in zip(ancestry(nodes), range(MOST_CHOICE_NODES), strict=False)
         if (isinstance(node, Statistic) and node.kind == "selection") or _is_mask_of_step(node)
     ]
     return Map(span=span, inputs=tuple(found), op="choice") if found else None
+
+
+def _picks(names: Data) -> list[Node]:
+    """What filtered or sorted a table that has a row for each column."""
+    if names.rows is None or not is_written_out(names.rows):
+        return []
+    steps = steps_of(names.rows.pieces)
+    tests = [step.predicate for step in steps if isinstance(step, Filtered)]
+    return [*tests, *(key for step in steps if isinstance(step, Reworked) for key in step.keys)]
 
 
 def choice_by_test(test: Data, span: Span) -> Node | None:
@@ -185,6 +203,7 @@ def select(data: Data, key: Value, span: Span) -> Data:
     """Choose columns by a name or a list of them, any of which may be unknown."""
     items = listed(key)
     chosen = data.like({}, "frame")
+    chosen.first_column = chosen.last_column = None
     if isinstance(key, Items) and key.open:
         chosen.columns, chosen.certainty = some_columns(data).columns, "unknown"
     for item in items:
@@ -297,6 +316,8 @@ def assign(frame: Data, key: Value, value: Data, span: Span, rows: Rows | None =
         node = on_rows(value, undoubted(node), target, span)
         if node.rows is None:
             node = Map(span=span, rows=target, inputs=(node,), op="same")
+        if name in frame.dropped and name not in frame.columns:
+            frame.last_column = name  # it was taken out, and comes back at the end
         frame.columns[str(name)] = _written(frame, name, node, rows, span)
     if len(names) < len(items) or not items:
         if is_single and isinstance(items[0], Data) and items[0].one_row:

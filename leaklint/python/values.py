@@ -54,7 +54,8 @@ class Data:
     is_transposed: bool = False  # loops and summaries go along its other axis
     record_of: Class | None = None  # the class whose methods each row has
     view_of: tuple[Data, Value] | None = None  # where `inplace=True` writes
-    last_column: str | None = None  # of an array, where one column was put beside the others
+    first_column: str | None = None  # where one column was put before the others
+    last_column: str | None = None  # where one was put after them
     slice_of: Data | None = None  # the stack that this part was cut from, and still shares
 
     def like(self, columns: dict[str, Node] | None = None, shape: Shape | None = None) -> Data:
@@ -72,6 +73,7 @@ class Data:
             self.by_position,
             self.layout if columns is None or columns is self.columns else (),
             record_of=self.record_of,
+            first_column=self.first_column,
             last_column=self.last_column,
         )
 
@@ -339,6 +341,7 @@ class Instance:
     of: Class
     members: dict[str, Value] = field(default_factory=dict)
     estimator: Estimator | None = None
+    rivals: list[Instance] = field(default_factory=list)  # what other branches made in its place
 
 
 @dataclass(eq=False, slots=True)

@@ -34,6 +34,7 @@ from leaklint.lineage.predicates import (
 from leaklint.lineage.rows import (
     Filtered,
     Grouped,
+    Portion,
     Reworked,
     Rows,
     Side,
@@ -203,8 +204,10 @@ def _inner_models(scene: Scene, use: Use) -> Iterator[tuple[Statistic, Visit]]:
         if model.rows is None:  # a pretrained network only passes its inputs on
             yield from scene.use(visit.node).statistics
         elif not any(isinstance(step, Side) for step in steps_of(model.rows.pieces)):
-            learned = Statistic(span=model.span, function=model.name, learned_from=model.rows)
-            yield learned, visit
+            # The rows with a value were taken for a stack's training part, but it is no label.
+            is_gap = visit.feature in frozenset().union(*map(columns_in, model.labels))
+            rows = model.rows.parent if is_gap and isinstance(model.rows, Portion) else model.rows
+            yield Statistic(span=model.span, function=model.name, learned_from=rows), visit
 
 
 def _of_evaluations(scene: Scene) -> Iterator[Crossing]:

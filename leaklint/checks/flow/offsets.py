@@ -11,7 +11,7 @@ from leaklint.findings import Step
 from leaklint.lineage.graph import UNNAMED, Stored
 from leaklint.lineage.nodes import Constant, Parameter, Statistic, Window
 from leaklint.lineage.predicates import is_op
-from leaklint.lineage.rows import Pieces, is_grouped, overlap, same_table
+from leaklint.lineage.rows import Pieces, are_unrelated, is_grouped, overlap, same_table
 
 
 class Reading(NamedTuple):
@@ -61,6 +61,8 @@ def _readings(use: Use) -> Iterator[Reading]:
         rows = windows[-1].rows
         if rows is not None and not is_grouped(rows) and _is_elsewhere(visit.own, rows.pieces):
             continue
+        if windows[-1].by_hand and isinstance(use.sink, Stored) and are_unrelated(rows, use.rows):
+            continue  # totals that a loop adds into a table to look up
         is_column = label.is_own(node) or (
             visit.feature[:1] not in ("", UNNAMED, "[") and not windows[-1].by_hand
         )

@@ -54,7 +54,8 @@ def _only_ranks(statistic: Statistic, outer: Statistic) -> bool:
 def _numbers_categories(statistic: Statistic, visit: Visit) -> bool:
     """`{value: i for i, value in enumerate(column.unique())}` is a label encoder."""
     tables = (each.node for each in islice(visit.path(), 4) if is_op(each.node, "lookup"))
-    codes = (node for table in tables for node in islice(ancestry(table.inputs[:1]), 3))
+    codes = [plain(table.inputs[0]) for table in tables]
+    codes += [plain(term) for code in codes for term in code.inputs]
     is_numbered = any(getattr(node, "is_counter", False) for node in codes)
     return statistic.kind == "encoder" and is_numbered
 

@@ -34,6 +34,7 @@ from leaklint.python.values import (
     Data,
     Entries,
     External,
+    Function,
     Items,
     Partial,
     Range,
@@ -248,6 +249,16 @@ def best_few(call: Call) -> Value:
         External("builtins.sorted"), [call.get("data")], call.keywords, call.span
     )
     return get_item(call.run, ranked, Bounds(None, call.get("count")), call.span)
+
+
+@behaviour
+def call_back(call: Call) -> Value:
+    """A thread, or a sweep's agent, runs the function that it is given."""
+    if isinstance(function := call.get("function"), Function | Partial):
+        given = call.get("args")
+        arguments = given.items if isinstance(given, Items) else []
+        call.run.call(function, list(arguments), {"**": None}, call.span)
+    return call.unknown()
 
 
 @behaviour

@@ -482,4 +482,5 @@ def fold_scores(call: Call) -> Value:
         data, labels, span = examples
         inner, cv = step.settings.get("estimator"), step.settings.get("cv")
         fitting.cross_validate(call.run, inner, data, labels, cv, span, True)
-    return scalar(Parameter(span=call.span, name=call.spec.short_name))
+    log = Parameter(span=call.span, name=call.spec.short_name)
+    return scalar(Map(span=call.span, inputs=(log,), op="field"))

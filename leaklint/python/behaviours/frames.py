@@ -9,6 +9,7 @@ from leaklint.lineage.rows import Side, Table, is_grouped
 from leaklint.python.accumulation import chosen_under_conditions
 from leaklint.python.attributes import rename_all
 from leaklint.python.behaviours.groups import keys_of
+from leaklint.python.behaviours.rowwise import as_encoder
 from leaklint.python.behaviours.times import mark_series
 from leaklint.python.columns import (
     beside,
@@ -47,6 +48,7 @@ from leaklint.python.values import (
     External,
     Function,
     Items,
+    Range,
     Unknown,
     Value,
 )
@@ -64,6 +66,9 @@ def frame(call: Call) -> Value:
         source = source.items[0]
     if isinstance(source, Unknown) and known(source) is source:
         source = table_of(source)
+    if call.keywords.get("orient") == "index" and isinstance(source, Entries):
+        rows = list(source.items.values())
+        source = table_of(rows[0]) if len(rows) == 1 and isinstance(rows[0], Unknown) else source
     is_series = call.flag("series")
     if is_series and is_own_file(source):
         return as_data(source, span).like()
@@ -79,6 +84,9 @@ def frame(call: Call) -> Value:
         is_request = call.run.journal.serving and not _has_several_rows(source)
         origin: Any = "request" if is_request else "derived" if is_read else "literal"
         data.rows = Table(span=span, origin=origin)
+    is_numbering = isinstance(source, Range) or getattr(source, "shape", "") == "index"
+    if is_series and is_numbering and (codes := as_encoder(index)):
+        data.columns = {"": codes}
     if is_series:
         data.columns = data.columns or {"": Constant(span=span, value=None)}
         data.shape = "column" if data.rows else "value"
@@ -242,7 +250,12 @@ def get(call: Call) -> Value:
 
 @behaviour
 def insert(call: Call) -> Value:
-    assign(call.data, call.get("name"), as_data(call.get("value"), call.span), call.span)
+    data, name = call.data, call.get("name")
+    if call.get("value") is None:
+        return None  # one more item of a list
+    assign(data, name, as_data(call.get("value"), call.span), call.span)
+    if call.get("loc") == 0 and isinstance(name, str):
+        data.first_column, data.last_column = name, None
     return None
 
 

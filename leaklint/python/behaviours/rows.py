@@ -246,6 +246,8 @@ def sort(call: Call) -> Value:
     if isinstance(value, Items) and value.kind == "iterator":
         return value
     data = call.data.like()
+    if isinstance(call.get("data"), Items) and data.shape == "frame":
+        data.library = "records"
     if isinstance(bucket := call.get("data"), Items) and bucket.keys:
         data.context = Context({"": bucket.keys[0]})
     by = [each for value in call.arguments[1:] for each in listed(value)] or listed(call.get("by"))

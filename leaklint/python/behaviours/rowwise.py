@@ -322,12 +322,14 @@ def map_values(call: Call) -> Value:
     new = call.arguments[2] if len(call.arguments) > 2 else call.keywords.get("value")
     if call.flag("replaces") and getattr(how, "one_row", False) and data.shape == "frame":
         how = call.unknown()  # one cell's value is sought in every row, and says nothing of them
+    if call.flag("replaces") and isinstance(how, Data) and how.one_row and any(data_in(new)):
+        return combine("if", [combine("==", [data, how], call.span), new, data], call.span)
     is_numbering = isinstance(new, Range) or getattr(new, "shape", "") == "index"
     if (
         call.flag("replaces")
         and is_numbering
         and data.shape == "column"
-        and (codes := _as_encoder(how))
+        and (codes := as_encoder(how))
     ):
         return each_column(data, "apply", call.span, codes)
     if call.flag("replaces") and isinstance(new, Data) and new.rows is None:
@@ -361,7 +363,7 @@ def map_values(call: Call) -> Value:
     return for_each_row(call, data, how)
 
 
-def _as_encoder(listing: Value) -> Statistic | None:
+def as_encoder(listing: Value) -> Statistic | None:
     """The distinct values of a column, once each is given a number."""
     node = only_node(listing)
     if not isinstance(node, Statistic) or node.kind != "encoder":
