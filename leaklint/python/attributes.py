@@ -15,7 +15,15 @@ from leaklint.python.columns import (
     unnamed,
 )
 from leaklint.python.computing import each_column
-from leaklint.python.conversion import as_data, as_name, data_in, is_unread_field, known, table_of
+from leaklint.python.conversion import (
+    as_data,
+    as_name,
+    data_in,
+    is_unread_field,
+    known,
+    only_node,
+    table_of,
+)
 from leaklint.python.dict_items import set_entry
 from leaklint.python.item_writing import write_through
 from leaklint.python.library import Spec
@@ -35,6 +43,7 @@ from leaklint.python.values import (
     Items,
     Method,
     Module,
+    OneCallable,
     Partial,
     Super,
     Unknown,
@@ -102,6 +111,8 @@ def _described(run: Run, spec: Spec, owner: Value, span: Span) -> Value:
 
 
 def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
+    if isinstance(owner, OneCallable):
+        owner = owner.options[0]
     if isinstance(owner, External):
         return imports.external(run, f"{owner.name}.{name}", span)
     if isinstance(owner, Instance | Super):
@@ -205,7 +216,9 @@ def _of_data(run: Run, data: Data, name: str, span: Span) -> Value:
 
 
 def _member_or(run: Run, data: Data, name: str, part: Data) -> Value:
-    return Method(data, name) if run.library.member("method", name, data.library) else part
+    is_summary = name == getattr(only_node(data), "function", "")  # as in scipy's `mode(x).mode`
+    is_method = run.library.member("method", name, data.library) and not is_summary
+    return Method(data, name) if is_method else part
 
 
 def set_attribute(owner: Value, name: str, value: Value, span: Span) -> None:

@@ -1,5 +1,7 @@
 """Calls: to the project's functions and classes, to described libraries, and to unknown code."""
 
+from functools import reduce
+
 from leaklint.lineage.names import names_a_label, words
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
@@ -24,7 +26,7 @@ from leaklint.python.instances import Keywords, instantiate
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_label_argument, note_labels_made
 from leaklint.python.library import Spec, describe
-from leaklint.python.operators import copied, either, resolve
+from leaklint.python.operators import OBJECTS, copied, either, resolve
 from leaklint.python.state import (
     BEHAVIOURS,
     MISSING,
@@ -49,6 +51,7 @@ from leaklint.python.values import (
     Items,
     Kept,
     Method,
+    OneCallable,
     Partial,
     Scope,
     Super,
@@ -71,6 +74,11 @@ def call(
     if isinstance(function, Partial):
         arguments, keywords = function.arguments + arguments, function.keywords | keywords
         return call(run, function.function, arguments, keywords, span)
+    if isinstance(function, OneCallable):
+        first, *others = function.options
+        results = [call(run, each, list(map(copied, arguments)), keywords, span) for each in others]
+        result = call(run, first, arguments, keywords, span)
+        return reduce(lambda one, other: either(one, other, None, span), results, result)
     if isinstance(function, Method):
         return method(run, function.receiver, function.name, arguments, keywords, span)
     spec = _configured(run, function) if run.workspace.config.callables else None
@@ -335,9 +343,7 @@ def _own_method(
 
 def _is_callable(member: Value) -> bool:
     is_model = isinstance(member, Unknown) and (member.estimator or member.origin == "loaded")
-    return bool(is_model) or isinstance(
-        member, Function | Class | Method | Partial | Instance | Estimator | External | Data
-    )
+    return bool(is_model) or isinstance(member, (*OBJECTS, Method, Partial, External, Data))
 
 
 def _remembered(

@@ -1,5 +1,7 @@
 """Reading and writing a dict's entries, whose keys may come from data."""
 
+from functools import reduce
+
 from leaklint.lineage.nodes import Constant, Statistic
 from leaklint.lineage.predicates import is_word
 from leaklint.lineage.span import Span
@@ -16,6 +18,7 @@ from leaklint.python.conversion import (
     field_of,
     only_node,
 )
+from leaklint.python.operators import CALLABLES, either
 from leaklint.python.state import MISSING, Run
 from leaklint.python.values import (
     CONSTANTS,
@@ -50,6 +53,8 @@ def entry(run: Run, entries: Entries, key: Value, span: Span, default: Value = M
         for each, value in entries.items.items()
         if is_vague or (isinstance(each, str) and is_symbolic(each) and _may_spell(each, name))
     ] + [value for _, value in entries.by_data]
+    if is_vague and candidates and all(isinstance(each, CALLABLES) for each in candidates):
+        return reduce(lambda one, other: either(one, other, None, span), candidates)
     if candidates and not isinstance(candidates[0], CONSTANTS):
         return next((each for each in candidates if getattr(each, "model", None)), candidates[0])
     if default is not MISSING and not entries.open and not candidates:

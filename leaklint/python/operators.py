@@ -7,7 +7,15 @@ from typing import Any
 
 from leaklint.lineage.nodes import Constant, Map, Node, Statistic
 from leaklint.lineage.predicates import COMPARISONS, is_op
-from leaklint.lineage.rows import Side, is_from_storage, is_grouped, is_resampled
+from leaklint.lineage.rows import (
+    POSITION,
+    Filtered,
+    Side,
+    is_from_storage,
+    is_grouped,
+    is_resampled,
+    lineage_of,
+)
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import mark_time, names_of, settled
@@ -43,6 +51,7 @@ from leaklint.python.values import (
     Instance,
     Items,
     Membership,
+    OneCallable,
     OneOf,
     Perhaps,
     Setting,
@@ -61,7 +70,8 @@ FOLDED: dict[str, Callable[[Any, Any], Value]] = {
     ">": operator.gt, ">=": operator.ge, "&": operator.and_, "|": operator.or_,
 }  # fmt: skip
 ON_DATA = {"&": "and", "|": "or", "~": "not"}
-OBJECTS = (Function, Class, Instance, Estimator)
+CALLABLES = (Function, Class, OneCallable)
+OBJECTS = (*CALLABLES, Instance, Estimator)
 
 
 def holds_fitted(entries: Entries) -> bool:
@@ -377,8 +387,8 @@ def _informativeness(value: Value) -> tuple[int, ...]:
         return (4, len(names_of(value)), is_resampled(value.rows), is_cut, is_computed)
     if isinstance(value, Items | Entries):
         return (3, len(value.items))
-    if isinstance(value, Estimator) and value.learned is not None:
-        return (2, 1, is_from_storage(value.learned.learned_from))
+    if isinstance(value, Estimator) and value.spec.options.get("role") == "learner":
+        return (2, 1, value.learned is not None and is_from_storage(value.learned.learned_from))
     if isinstance(value, Unknown) and value.origin == "request":
         return (2, 2)  # and not the default that stands in for it
     return (0, 0) if value is None else (1, 0) if isinstance(value, Unknown) else (2, 1)
@@ -414,12 +424,26 @@ def either(first: Value, second: Value, test: Value, span: Span, depth: int = 3)
             both = [item for item in first.items if item in second.items]
             rest = [unsure(item) for item in first.items + second.items if item not in both]
             return Items((both + rest)[:LONGEST_LIST], first.kind, first.open or second.open)
+    if isinstance(first, CALLABLES) and isinstance(second, CALLABLES):
+        options = (each for side in (first, second) for each in getattr(side, "options", [side]))
+        return OneCallable(list(dict.fromkeys(options))[:MOST_RIVALS])
+    if isinstance(first, Data) and isinstance(second, Data) and _differ_by_filters(first, second):
+        return _either_data(*sorted((first, second), key=_informativeness, reverse=True), span)
     if isinstance(first, Instance) and isinstance(second, Instance) and first.of is not second.of:
         others = (
             each for each in (*first.rivals, second, *second.rivals) if each.of is not first.of
         )
         first.rivals = list({each.of: each for each in others}.values())[:MOST_RIVALS]
     return max(first, second, key=_informativeness)
+
+
+def _differ_by_filters(first: Data, second: Data) -> bool:
+    """One branch drops some rows of a frame, and the other may fill or scale it instead."""
+    if not (first.rows and second.rows and first.shape == second.shape == "frame"):
+        return False
+    ours, theirs = (list(lineage_of(each)) for each in (first.rows, second.rows))
+    own = set(ours).symmetric_difference(theirs)
+    return all(isinstance(step, Filtered) and POSITION not in step.basis for step in own)
 
 
 def _is_word(value: Value) -> bool:

@@ -358,6 +358,13 @@ class Partial:
 
 
 @dataclass(eq=False, slots=True)
+class OneCallable:
+    """A function or class that a setting picks from several."""
+
+    options: list[Value]
+
+
+@dataclass(eq=False, slots=True)
 class Method:
     """A library method that was looked up without being called yet."""
 

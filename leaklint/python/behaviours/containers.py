@@ -191,8 +191,9 @@ def copy_list(call: Call) -> Value:
 
 @behaviour
 def position_of(call: Call) -> Value:
-    decide(call.run, [call.arguments[0]], BEST, call.span, is_kept=True)
     items, item = call.arguments[0], field_of(call.get("item"))
+    if not scoring.scores_in([item]) or scoring.decisions_in(call.run, [item]):  # not their mean
+        decide(call.run, [items], BEST, call.span, is_kept=True)
     names = items.items if isinstance(items, Items) and not items.open else []
     if names and isinstance(item, Data) and all(type(name) is str for name in names):
         codes = Entries({name: position for position, name in enumerate(names)})

@@ -21,6 +21,7 @@ from leaklint.python.values import (
     External,
     Function,
     Items,
+    Partial,
     Unknown,
     Value,
     two_levels,
@@ -215,6 +216,18 @@ def apply(call: Call) -> Value:
     result = _applied(call, data.like(shape="column"), function).like()
     result.shape = "frame"
     return result
+
+
+@behaviour
+def each_value(call: Call) -> Value:
+    """A function of single values, made to work on arrays."""
+    return Partial(External("builtins.map"), [call.get("function")])
+
+
+@behaviour
+def along_axis(call: Call) -> Value:
+    function = call.get("function")
+    return call.run.method(call.data, "apply", [function], {"axis": call.get("axis")}, call.span)
 
 
 @behaviour

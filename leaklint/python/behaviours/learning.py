@@ -182,6 +182,9 @@ def distinct(call: Call) -> Value:
     listing = aggregate(values, function, call.span, "encoder", negligible=True)
     if call.keywords.keys() & RETURNED == {"return_counts"}:
         return Items([listing, frequencies(call)], "tuple")
+    if call.keywords.keys() & RETURNED == {"return_inverse"}:
+        codes = call.run.call(External("pandas.factorize"), [value], {}, call.span)
+        return Items([listing, listed(codes)[0]], "tuple")
     return listing
 
 
