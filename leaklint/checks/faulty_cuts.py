@@ -1,6 +1,7 @@
 """Splits that look whole, but leave some rows on both sides."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from leaklint.checks.flow.boundaries import gap_of
@@ -43,7 +44,9 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
     # A sequence model's held-out slice starts early on purpose, to fill its first window.
     if _has_sequences(holdout.testing):
         return
-    gap = gap_of(holdout)
+    is_held_first = _head(holdout.held) is not None and _head(holdout.trained) is None
+    swapped = replace(holdout, trained=holdout.held, held=holdout.trained)
+    gap = gap_of(swapped if is_held_first else holdout)
     if gap is not None and gap.size < 0:
         yield Finding(
             RULE,
@@ -52,7 +55,7 @@ def _overlapping_cuts(scene: Scene, holdout: Holdout) -> Iterator[Finding]:
             "the rows between are both trained on and scored",
             "Use one boundary for both sides, and put the boundary row on only one of them.",
             gap.start.span,
-            (Step(gap.end.span, "training rows end here"), *holdout.steps),
+            (Step(gap.end.span, "one side ends here"), *holdout.steps),
         )
 
 

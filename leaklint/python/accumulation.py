@@ -146,4 +146,4 @@ def _fold(data: Data, test: Map, is_held: bool, is_looped: bool) -> Data:
 def _where(data: Data, mask: Data, span: Span) -> Data:
     if data.rows is None or not (data.one_row or data.slid):
         return data
-    return subsets.on(data, subsets.where(data.rows, mask, span))
+    return subsets.picked(data, subsets.where(data.rows, mask, span))

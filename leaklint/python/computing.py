@@ -265,6 +265,7 @@ def group_of_turn(rows: Rows | None) -> Context | None:
     for test in (plain(each) for step in filters for each in conjuncts(plain(step.predicate))):
         if is_op(test, "==") and len(test.inputs) == 2:
             key, value = plain(test.inputs[0]), origin(test.inputs[1])
+            value = origin(value.inputs[0]) if is_op(value, "labels") else value
             is_listed = isinstance(value, Statistic) and value.function in ("unique", "set")
             if (
                 isinstance(key, Source)

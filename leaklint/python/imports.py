@@ -52,6 +52,27 @@ def namesake(run: Run, name: str) -> Imported | None:
     return Imported(module_at(run, homes[0]), name) if is_sure else None
 
 
+def _of_earlier_step(run: Run, name: str) -> Imported | None:
+    """Numbered scripts that are run in one console leave their variables to the next."""
+    here = run.here.code.path
+    if (place := _step_number(here)) is None:
+        return None
+    sets = re.compile(rf"(\w+, *)*{name}(, *\w+)* *=(?!=)")
+    earlier = [
+        (number, path)
+        for path in run.workspace.mentioning(name)
+        if posixpath.dirname(path) == posixpath.dirname(here)
+        if (number := _step_number(path)) is not None and number < place
+        if any(map(sets.match, lines_with(path, name, run.workspace)))
+    ]
+    return Imported(module_at(run, max(earlier)[1]), name) if earlier else None
+
+
+def _step_number(path: str) -> int | None:
+    number = re.fullmatch(r"(\d{1,3})\D.*\.py", posixpath.basename(path))
+    return int(number[1]) if number else None
+
+
 def _absolute(run: Run, dotted: str, notebooks: bool = False) -> Module | None:
     """The import path is unknown, so take the match that is nearest to the importing file."""
     if _is_library(run, dotted) and dotted.partition(".")[0] not in ALSO_OWN:
@@ -188,6 +209,6 @@ def _undefined(run: Run, name: str, span: Span) -> Value:
         return External(CUSTOMARY[name])
     if (spec := run.library.unimported(name)) is not None:
         return External(spec.name)
-    if (found := namesake(run, name)) is not None:
+    if (found := namesake(run, name) or _of_earlier_step(run, name)) is not None:
         return member(run, found.module, name, span)
     return Unknown(name, span, "argument")

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from posixpath import dirname
 
 from leaklint.lineage.graph import Graph, Problem
+from leaklint.lineage.nodes import Statistic, ancestry
 from leaklint.lineage.span import Span
 from leaklint.python import calls, ir, statements
 from leaklint.python.behaviours.queries import run_cell
@@ -107,8 +109,11 @@ class Interpreter(Run):
         place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
         writers, key = writers_of(file_name, *place), self.setting_keys.get(file_name)
         for path in writers or (writers_of(key, *place) if key else ()):
-            if path in self.upstream or file_name in self.files:
+            is_rival = dirname(path) == dirname(writers[0]) if writers else False
+            if path in self.upstream or (file_name in self.files and not is_rival):
                 continue
+            if _has_learned(self.files.get(file_name)):
+                return
             # The writer's own models are judged when it is analysed itself.
             journal = self.journal
             self.journal = Journal(Graph(journal.graph.text), journal.steps)
@@ -139,6 +144,13 @@ class Interpreter(Run):
                     break
         # These calls had no real arguments, and the reader's own budget is not spent on them.
         self.called, self.instances, self.journal.steps = called, instances, steps
+
+
+def _has_learned(stored: Value) -> bool:
+    """Of two scripts side by side that write one table, the one that learns from it may leak."""
+    if not isinstance(stored, Data):
+        return stored is not None
+    return any(isinstance(node, Statistic) for node in ancestry(stored.columns.values()))
 
 
 def _doubt_frames(scope: Scope, unread: str) -> None:

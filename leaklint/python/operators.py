@@ -19,7 +19,7 @@ from leaklint.lineage.rows import (
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import mark_time, names_of, settled
-from leaklint.python.computing import combine, nearby
+from leaklint.python.computing import aggregate, combine, group_of_turn, nearby
 from leaklint.python.conversion import (
     as_data,
     as_name,
@@ -50,6 +50,7 @@ from leaklint.python.values import (
     Function,
     Instance,
     Items,
+    Length,
     Membership,
     OneCallable,
     OneOf,
@@ -243,6 +244,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         return reworked(left, "oversampled", span)
     if op == "==" and run.made_before and scoring.scores_in([left]) and scoring.scores_in([right]):
         scoring.note_use(run, [left, right])  # the candidate with the best score is looked for
+    left = _size_of_group(left, span) if op == "/" else left
     if op == "/" and left == 1 and run.depth and run.graph.scores:
         scoring.note_inflation(right)
     is_ratio = op == "/" and bool(run.graph.predictions) and scoring.is_against_label(left, right)
@@ -254,6 +256,15 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         mark_time(column)
     is_set = getattr(only_node(left), "function", "") == "set"  # whose `|` makes no mask
     return combine(op if is_set else ON_DATA.get(op, op), [left, right], span)
+
+
+def _size_of_group(value: Value, span: Span) -> Value:
+    """`len(rows[rows.city == city])`, in a loop over the cities, is a count for each."""
+    size = only_node(value)
+    if not isinstance(size, Length) or group_of_turn(size.of) is None:
+        return value
+    rows = Data(size.of, {"": Map(span=span, rows=size.of, op="row")}, "column")
+    return aggregate(rows, "count", size.span)
 
 
 def _is_date(node: Node | None) -> bool:

@@ -286,6 +286,14 @@ def _visited(rows: Rows, position: Node | None, span: Span) -> Rows:
     return portion(rows, part, span)
 
 
+def picked(data: Data, rows: Rows) -> Data:
+    """Some of a summary's labels, such as the commonest, carry what picked them."""
+    taken = on(data, rows)
+    if (labels := only_node(taken)) and is_op(labels, "labels"):
+        taken.columns = {"": replace(labels, rows=rows)}
+    return taken
+
+
 def sliced(data: Data, bounds: Bounds, span: Span, by_label: bool = False) -> Data:
     if data.one_row and data.shape == "column":  # of the list or the text in one cell
         cuts = (as_node(end, span) for end in (bounds.lower, bounds.upper))
@@ -317,9 +325,7 @@ def sliced(data: Data, bounds: Bounds, span: Span, by_label: bool = False) -> Da
     predicate = Map(span=span, inputs=(*ends, Constant(span=span, value=by_label)), op="slice")
     rows = filtered(data.rows, predicate, span)
     rows.ends = (lower and form(lower), upper and form(upper))
-    taken = on(data, rows)
-    if (labels := only_node(taken)) and is_op(labels, "labels"):  # only the commonest are left
-        taken.columns = {"": replace(labels, rows=rows)}
+    taken = picked(data, rows)
     if (reach := _slide(lower, upper, span)) is not None:
         reach = reach._replace(last=reach.last + by_label)  # a slice by label holds its end
         taken.slid = (reach, _visited(data.rows, upper, span))
