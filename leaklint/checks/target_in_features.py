@@ -171,12 +171,7 @@ def _is_sure(visit: Visit, label: Label, model: Model | None) -> bool:
     is_number = (model and model.regression) or visit.passes("/", "*", "-")
     if "unknown" in certainties or ("numeric" in certainties and not is_number):
         return False
-    is_drawn = (
-        model is not None
-        and is_op(plain(node), "random")
-        and plain(node) in map(plain, model.labels)
-    )
-    if node.rows is not None and is_written_out(node.rows) and not is_drawn:
+    if node.rows is not None and is_written_out(node.rows):
         return False  # labels that are made up from made-up features
     if not isinstance(node, Source):
         is_vague = any(not _is_named(each) for each in label.sources)

@@ -21,6 +21,7 @@ from leaklint.lineage.rows import (
     disjoint,
     is_from_storage,
     is_grouped,
+    is_ordered_cut,
     is_resampled,
     lineage_of,
     overlap,
@@ -102,9 +103,12 @@ def _saves_third_part(scene: Scene, rows: Rows, model: Model) -> bool:
     if _is_test(rows) or is_held_by_folds(rows):
         return False
     seen = rows.pieces | (model.rows.pieces if model.rows else frozenset())
+    cut = cut_between(model.rows or rows, rows)
+    rest = (each for each in scene.graph.passed_on if not overlap(each.pieces, seen))
     return any(
-        tables_behind(each) == tables_behind(rows) and not overlap(each.pieces, seen)
-        for each in scene.graph.passed_on
+        held_side(each) or (is_ordered_cut(each) and is_ordered_cut(cut))
+        for each in rest
+        if tables_behind(each) == tables_behind(rows)
     )
 
 

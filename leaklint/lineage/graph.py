@@ -99,14 +99,16 @@ class Decision:
         return self.what == BEST and (not self.is_kept or (self.is_plotted and not self.is_used))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cutoff:
     """A threshold that probabilities are set against, after `after` scores had been taken."""
 
+    span: Span
     prediction: Prediction
     value: float | None  # None where it is not written out
     after: int
     is_in_loop: bool
+    scored_at: Span | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -112,7 +112,7 @@ def _described(run: Run, spec: Spec, owner: Value, span: Span) -> Value:
 
 def get_attribute(run: Run, owner: Value, name: str, span: Span) -> Value:
     if isinstance(owner, OneCallable):
-        owner = owner.options[0]
+        owner = owner.function
     if isinstance(owner, External):
         return imports.external(run, f"{owner.name}.{name}", span)
     if isinstance(owner, Instance | Super):

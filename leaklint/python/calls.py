@@ -71,14 +71,17 @@ UNBOUND = ("builtins.str.", "pandas.DataFrame.", "pandas.Series.")  # as in `str
 def call(
     run: Run, function: Value, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
+    if isinstance(function, OneCallable) and not run.is_in_rival:
+        with run.in_rival():
+            results = [
+                call(run, each, list(map(copied, arguments)), keywords, span)
+                for each in function.others
+            ]
+        result = call(run, function.function, arguments, keywords, span)
+        return reduce(lambda one, other: either(one, other, None, span), results, result)
     if isinstance(function, Partial):
         arguments, keywords = function.arguments + arguments, function.keywords | keywords
         return call(run, function.function, arguments, keywords, span)
-    if isinstance(function, OneCallable):
-        first, *others = function.options
-        results = [call(run, each, list(map(copied, arguments)), keywords, span) for each in others]
-        result = call(run, first, arguments, keywords, span)
-        return reduce(lambda one, other: either(one, other, None, span), results, result)
     if isinstance(function, Method):
         return method(run, function.receiver, function.name, arguments, keywords, span)
     spec = _configured(run, function) if run.workspace.config.callables else None
@@ -180,7 +183,7 @@ def invoke(call: Call) -> Value:
 def method(
     run: Run, receiver: Value, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
-    if isinstance(receiver, Instance) and receiver.rivals and not _is_running(run, receiver):
+    if isinstance(receiver, Instance) and _has_waiting_rivals(run, receiver):
         return _on_rivals(run, receiver, name, arguments, keywords, span)
     if isinstance(receiver, Instance | Super):
         return _own_method(run, receiver, name, arguments, keywords, span)
@@ -239,19 +242,21 @@ def method(
     return call(run, get_attribute(run, receiver, name, span), arguments, keywords, span)
 
 
-def _is_running(run: Run, instance: Instance) -> bool:
-    return run.here.scope.names.get("self") is instance
+def _has_waiting_rivals(run: Run, instance: Instance) -> bool:
+    is_own_call = run.here.scope.names.get("self") is instance
+    return bool(instance.rivals) and not (run.is_in_rival or is_own_call)
 
 
 def _on_rivals(
     run: Run, first: Instance, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
     """A setting picks one of several classes, so the call may be to any of them."""
-    results = [
-        _own_method(run, each, name, list(map(copied, arguments)), keywords, span)
-        for each in first.rivals
-        if isinstance(class_member(each.of, name), Function)
-    ]
+    with run.in_rival():
+        results = [
+            _own_method(run, each, name, list(map(copied, arguments)), keywords, span)
+            for each in first.rivals
+            if isinstance(class_member(each.of, name), Function)
+        ]
     result = _own_method(run, first, name, arguments, keywords, span)
     for other in results if scoring.predictions_in([result]) else ():
         result = either(result, other, None, span)

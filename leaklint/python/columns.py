@@ -5,7 +5,7 @@ asking for a column by name copies that chain for the one column.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
@@ -21,7 +21,7 @@ from leaklint.lineage.rows import Table, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.values import Bounds, Data, Shape, TwoLevels, is_symbolic
 
-HEAVIEST_NARROWED = 120  # past this, a column is only known to be one of the frame's
+HEAVIEST_NARROWED = 300  # past this, a column is only known to be one of the frame's
 MOST_ALIKE = 16
 _serial = count()
 
@@ -278,11 +278,13 @@ def some_columns(data: Data, certainty: Certainty = "unknown") -> Data:
     return chosen
 
 
-def beside(parts: Iterable[Data]) -> dict[str, Node]:
+def beside(parts: Sequence[Data]) -> dict[str, Node]:
     """Put frames side by side. Of two columns with one name, the later is known only to `drop`."""
     columns: dict[str, Node] = {}
+    # A frame may be put together again from each of its columns in turn.
+    is_rebuilt = all(part.shape == "column" for part in parts)
     for part in parts:
-        for key, node in settled(part, wide=part.shape != "column").items():
+        for key, node in settled(part, wide=is_rebuilt or part.shape != "column").items():
             if columns.setdefault(key, node) is not node:
                 columns[second_of(key) if is_named(key) else unnamed()] = node
     return columns

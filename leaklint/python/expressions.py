@@ -30,6 +30,7 @@ from leaklint.python.values import (
     Function,
     Instance,
     Items,
+    OneCallable,
     Scope,
     Unknown,
     Value,
@@ -323,6 +324,7 @@ def _register(run: Run, defined: Value, decorators: list[ir.Expr]) -> None:
 def _class(run: Run, definition: ir.Class) -> Value:
     outer = run.here
     bases = [run.evaluate(base) for base in definition.bases]
+    bases = [base.function if isinstance(base, OneCallable) else base for base in bases]
     inherited = [name for base in bases if isinstance(base, Class) for name in base.fields]
     declared = [each.name for each in definition.body if isinstance(each, ir.Declare)]
     cls = Class(definition.name, bases, {}, inherited + declared)

@@ -3,11 +3,12 @@
 import posixpath
 import re
 import sys
+from difflib import get_close_matches
 
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.state import BEHAVIOURS, MISSING, Call, Run
-from leaklint.python.values import External, Imported, Module, Scope, Unknown, Value
+from leaklint.python.values import External, Imported, Items, Module, Scope, Unknown, Value
 from leaklint.python.writers import lines_with
 
 CUSTOMARY = {
@@ -50,6 +51,13 @@ def namesake(run: Run, name: str) -> Imported | None:
     ]
     is_sure = len(homes) == 1 and homes[0] != run.here.code.path
     return Imported(module_at(run, homes[0]), name) if is_sure else None
+
+
+def _since_moved(run: Run, module: str, name: str) -> Imported | None:
+    """An import that finds nothing may mean a module that was moved or slightly renamed."""
+    found = None if _is_library(run, module) else namesake(run, name)
+    stems = [posixpath.basename(found.module.path).removesuffix(".py")] if found else []
+    return found if get_close_matches(module.rpartition(".")[2], stems) else None
 
 
 def _of_earlier_step(run: Run, name: str) -> Imported | None:
@@ -126,8 +134,9 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
         scope.names[statement.alias] = Imported(source, statement.member)
     else:
         found = external(run, f"{statement.module}.{statement.member}", span)
-        is_lost = isinstance(found, External) and not _is_library(run, statement.module)
-        scope.names[statement.alias] = (is_lost and namesake(run, statement.member)) or found
+        scope.names[statement.alias] = (
+            _since_moved(run, statement.module, statement.member) or found
+        )
 
 
 def _defines(run: Run, module: Module | None, name: str) -> bool:
@@ -210,5 +219,7 @@ def _undefined(run: Run, name: str, span: Span) -> Value:
     if (spec := run.library.unimported(name)) is not None:
         return External(spec.name)
     if (found := namesake(run, name) or _of_earlier_step(run, name)) is not None:
-        return member(run, found.module, name, span)
+        value = member(run, found.module, name, span)
+        if not isinstance(value, Items) or value.items:  # else it was meant for another table
+            return value
     return Unknown(name, span, "argument")

@@ -112,7 +112,7 @@ class Interpreter(Run):
             is_rival = dirname(path) == dirname(writers[0]) if writers else False
             if path in self.upstream or (file_name in self.files and not is_rival):
                 continue
-            if _has_learned(self.files.get(file_name)):
+            if _has_learned(first := self.files.get(file_name)):
                 return
             # The writer's own models are judged when it is analysed itself.
             journal = self.journal
@@ -130,6 +130,8 @@ class Interpreter(Run):
             finally:
                 self.scripts.pop()
                 journal.steps, self.journal = self.journal.steps, journal
+            if first is not None and not _has_learned(self.files[file_name]):
+                self.files[file_name] = first
 
     def _run_idle_writer(self, path: str, file_name: str) -> None:
         """The step that writes a file may be started by a scheduler, or once by hand."""

@@ -251,7 +251,7 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
     if op in ("==", "!=", "-") or is_ratio or (op == "&" and _is_test(left) and _is_test(right)):
         scoring.compared(run, left, right, span)
     if op in (">", ">=") and run.graph.predictions:
-        scoring.note_cutoff(run, left, right)
+        scoring.note_cutoff(run, left, right, span)
     if op in ("<", "<=", ">", ">=") and (column := only_node(left)) and _is_date(only_node(right)):
         mark_time(column)
     is_set = getattr(only_node(left), "function", "") == "set"  # whose `|` makes no mask
@@ -436,16 +436,21 @@ def either(first: Value, second: Value, test: Value, span: Span, depth: int = 3)
             rest = [unsure(item) for item in first.items + second.items if item not in both]
             return Items((both + rest)[:LONGEST_LIST], first.kind, first.open or second.open)
     if isinstance(first, CALLABLES) and isinstance(second, CALLABLES):
-        options = (each for side in (first, second) for each in getattr(side, "options", [side]))
-        return OneCallable(list(dict.fromkeys(options))[:MOST_RIVALS])
+        usual, *spares = dict.fromkeys((*_options(first), *_options(second)))
+        return OneCallable(usual, [], others=spares[:MOST_RIVALS])
     if isinstance(first, Data) and isinstance(second, Data) and _differ_by_filters(first, second):
-        return _either_data(*sorted((first, second), key=_informativeness, reverse=True), span)
+        fuller, other = sorted((first, second), key=_informativeness, reverse=True)
+        return _either_data(fuller, other, span)
     if isinstance(first, Instance) and isinstance(second, Instance) and first.of is not second.of:
         others = (
             each for each in (*first.rivals, second, *second.rivals) if each.of is not first.of
         )
         first.rivals = list({each.of: each for each in others}.values())[:MOST_RIVALS]
     return max(first, second, key=_informativeness)
+
+
+def _options(value: Value) -> list[Value]:
+    return [value.function, *value.others] if isinstance(value, OneCallable) else [value]
 
 
 def _differ_by_filters(first: Data, second: Data) -> bool:

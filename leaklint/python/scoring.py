@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from leaklint.lineage.graph import UNNAMED, Cutoff, Decision, Model, Prediction
 from leaklint.lineage.nodes import Map, Node, Source, Statistic, ancestry
-from leaklint.lineage.predicates import value_sources
+from leaklint.lineage.predicates import first_operand, is_op, value_sources
 from leaklint.lineage.rows import Rows, Side, Table, covers, disjoint, lineage_of, overlap, steps_of
 from leaklint.lineage.span import Span
 from leaklint.python.columns import settled
@@ -57,12 +57,16 @@ def _columns_read(nodes: Iterable[Node]) -> set[str]:
     return set() if any(name[0] in "<[{" for name in names) else {name.lower() for name in names}
 
 
+def _is_row_number(data: Data) -> bool:
+    return all(is_op(first_operand(node), "index") for node in data.columns.values())
+
+
 def may_be_scored(tables: list[Data]) -> bool:
     """Whether unknown code is given predictions, and a column that may be their truth."""
     if not (predictions := predictions_in(tables)):
         return False
     label = _columns_read(predictions[0].model.labels)
-    others = (t for t in tables if t.rows and t.shape != "index" and not predictions_in([t]))
+    others = (t for t in tables if t.rows and not _is_row_number(t) and not predictions_in([t]))
     read = (_columns_read(each.columns.values()) for each in others)
     return any(not (names and label) or not names.isdisjoint(label) for names in read)
 
@@ -180,7 +184,11 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
         _stretch_of_forecast(run, each, truth.rows if truth else None) for each in predictions
     ]
     predicted = nodes_in(each for each in values if predictions_in([each]))
-    _note_weights(run, predicted, predictions)
+    tests = {each.span for each in nearby(predicted, Map)} if run.graph.cutoffs else ()
+    for cutoff in (each for each in run.graph.cutoffs if each.span in tests):
+        cutoff.scored_at = cutoff.scored_at or span
+    if len(predictions) > 1:
+        _note_weights(run, predicted)
     mark_scored(run, predictions, span)
     note_use(run, values)
     for prediction in predictions:
@@ -232,29 +240,31 @@ def compared(run: Run, left: Value, right: Value, span: Span) -> None:
                 prediction.rows = prediction.rows or (right if ours else left).rows
 
 
-def note_cutoff(run: Run, chances: Value, limit: Value) -> None:
-    if getattr(limit, "rows", None) is None:
+def note_cutoff(run: Run, chances: Value, limit: Value, span: Span) -> None:
+    made = [each for each in predictions_in([chances]) if each.method == "predict_proba"]
+    if made and getattr(limit, "rows", None) is None:
         value, after = limit if isinstance(limit, float) else None, len(run.graph.scores)
-        made = (each for each in predictions_in([chances]) if each.method == "predict_proba")
-        run.graph.cutoffs += [Cutoff(each, value, after, run.depth > 0) for each in made]
+        run.graph.cutoffs += [Cutoff(span, each, value, after, run.depth > 0) for each in made]
+        if not run.depth:  # a loop tries every threshold of a curve
+            _note_computed(run, nodes_in([limit]), "the threshold")
 
 
-def _note_weights(run: Run, predicted: list[Node], predictions: list[Prediction]) -> None:
-    """A blend whose weights are computed from its members' scores is chosen by them."""
-    products = (each for each in nearby(predicted, Map) if each.op == "*")
-    factors = [node for each in products for node in each.inputs if node.rows is None]
-    weights = [each for each in nearby(factors, Statistic) if each.kind == "score"]
-    judged = tuple(dict.fromkeys(nearby([n for each in weights for n in each.inputs], Prediction)))
-    spans = {each.span for each in nearby(factors, Node)}
-    if judged and len(predictions) > 1 and all(d.span not in spans for d in run.graph.decisions):
-        blend = Decision(
-            span=weights[0].span,
-            predictions=judged,
-            what="the weights",
-            after=len(run.graph.scores),
+def _note_weights(run: Run, blend: list[Node]) -> None:
+    products = (each for each in nearby(blend, Map) if each.op == "*")
+    _note_computed(run, [n for each in products for n in each.inputs if not n.rows], "the weights")
+
+
+def _note_computed(run: Run, setting: list[Node], what: str) -> None:
+    """A setting that is computed from scores is chosen by them, though nothing is compared."""
+    steps, graph = nearby(setting, Node), run.graph
+    scores = [each for each in steps if isinstance(each, Statistic) and each.kind == "score"]
+    judged = tuple(dict.fromkeys(nearby([n for each in scores for n in each.inputs], Prediction)))
+    if judged and {each.span for each in steps}.isdisjoint(each.span for each in graph.decisions):
+        choice = Decision(
+            span=scores[0].span, predictions=judged, what=what, after=len(graph.scores)
         )
-        blend.is_kept = blend.is_used = blend.is_blend = True
-        run.graph.decisions.append(blend)
+        choice.is_kept = choice.is_used = choice.is_blend = True
+        graph.decisions.append(choice)
 
 
 def note_inflation(divisor: Value) -> None:

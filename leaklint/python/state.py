@@ -100,6 +100,7 @@ class Run(ABC):
         self.seed: str | None = None
         self.draws = 0  # since that seed was set
         self.is_in_row = False  # a function is being applied to each row in turn
+        self.is_in_rival = False  # within a setting's later choice, where only first ones are run
         self.depth = 0  # of the running loops
         self.made_before: int | None = None  # the predictions ahead of the innermost loop or search
         self.repeats = 1  # how many times the enclosing loops were unrolled
@@ -142,6 +143,14 @@ class Run(ABC):
             yield
         finally:
             self.made_before = outer
+
+    @contextmanager
+    def in_rival(self) -> Iterator[None]:
+        self.is_in_rival = True
+        try:
+            yield
+        finally:
+            self.is_in_rival = False
 
     @contextmanager
     def in_row(self) -> Iterator[None]:

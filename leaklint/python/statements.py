@@ -28,7 +28,17 @@ from leaklint.python.operators import binary, either, truth
 from leaklint.python.selection import drop
 from leaklint.python.state import MISSING, Condition, OutOfBudget, Run
 from leaklint.python.subsets import note_turned_over
-from leaklint.python.values import Counter, Data, Entries, Instance, Items, Turns, Unknown, Value
+from leaklint.python.values import (
+    AnyColumn,
+    Counter,
+    Data,
+    Entries,
+    Instance,
+    Items,
+    Turns,
+    Unknown,
+    Value,
+)
 
 MOST_TURNS = 300  # of all the loops around a statement together; later turns repeat earlier ones
 MOST_COLUMNS = 1_500  # loops that derive columns from all columns multiply them
@@ -295,7 +305,10 @@ def _loop(run: Run, statement: ir.Loop) -> Jump:
     depth, repeats = len(run.conditions), run.repeats
     is_once = is_sample or (isinstance(values, list) and len(values) == 1)
     count = len(source.items) if isinstance(source, Items | Entries) else 1 if is_once else 4
-    run.repeats *= max(count, 1)
+    is_of_columns = isinstance(source, Items) and any(
+        isinstance(n, AnyColumn) for n in source.items
+    )
+    run.repeats *= max(count, 2 if is_of_columns else 1)
     run.depth += 1
     jump, loop = None, Turns(within_row=is_within_row(source))
     models, fitted = len(run.graph.models), len(run.journal.fitted)

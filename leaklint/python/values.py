@@ -358,10 +358,10 @@ class Partial:
 
 
 @dataclass(eq=False, slots=True)
-class OneCallable:
-    """A function or class that a setting picks from several."""
+class OneCallable(Partial):
+    """A function or class that a setting picks: `function`, or one of the `others`."""
 
-    options: list[Value]
+    others: list[Value] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)

@@ -11,20 +11,18 @@ USUAL = 0.5
 def copied_cutoffs(graph: Graph) -> Iterator[CopiedWinner]:
     decided = {each for decision in graph.decisions for each in decision.predictions}
     for at, final in enumerate(graph.cutoffs):
-        if final.is_in_loop or final.value in (None, USUAL):
+        if final.is_in_loop or final.value in (None, USUAL) or final.scored_at is None:
             continue
-        tried = [each for each in graph.cutoffs[:at] if each.is_in_loop and _is_like(each, final)]
+        earlier = [each for each in graph.cutoffs[:at] if _is_like(each, final)]
+        tried = [each for each in earlier if each.is_in_loop and each.scored_at]
         values = {each.value for each in tried}
-        if None not in values and (len(values) < FEWEST_CANDIDATES or final.value not in values):
-            continue
+        is_among = None in values or (len(values) >= FEWEST_CANDIDATES and final.value in values)
+        is_new = all(each.is_in_loop or each.value != final.value for each in earlier)
         candidates = tuple(dict.fromkeys(each.prediction for each in tried))
-        during = (s for p, s in graph.scores[tried[0].after : final.after] if p in candidates)
-        later = (span for each, span in graph.scores[final.after :] if each is final.prediction)
-        chosen_at, scored_at = next(during, None), next(later, None)
-        if chosen_at and scored_at and decided.isdisjoint(candidates):
-            what, after = "the threshold", final.after
-            chosen = Decision(span=chosen_at, predictions=candidates, what=what, after=after)
-            yield CopiedWinner(chosen, scored_at)
+        if is_among and is_new and decided.isdisjoint(candidates):
+            where, what = tried[0].scored_at or final.span, "the threshold"
+            chosen = Decision(span=where, predictions=candidates, what=what, after=final.after)
+            yield CopiedWinner(chosen, final.scored_at)
 
 
 def _is_like(a: Cutoff, b: Cutoff) -> bool:

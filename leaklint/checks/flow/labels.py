@@ -86,7 +86,8 @@ def _named_instead(nodes: Sequence[Node], sources: Sequence[Source]) -> list[Sou
     read = (each.rows for each in ancestry(by_place) if isinstance(each, Source))
     tables = {piece.table for rows in read if rows for piece in rows.pieces}
     named = [s for table in tables for name, s in table.columns.items() if names_a_label(name)]
-    return named if len(named) == 1 else []
+    is_coordinate = any(name.lower() == "x" for table in tables for name in table.columns)
+    return named if len(named) == 1 and not is_coordinate else []
 
 
 class Label:

@@ -48,7 +48,11 @@ IDENTITY = External("builtins.iter")  # which is described as giving back its ar
 
 
 def _sequence(call: Call, value: Value) -> tuple[list[Value], bool]:
-    if isinstance(value, Items) and value.data is None and not value.of_types:
+    if (
+        isinstance(value, Items)
+        and value.data is None
+        and not (value.of_types or value.kind == "fields")
+    ):
         return list(value.items), value.open
     values, is_sample = turns(call.run, value, "item", call.span)
     return list(values), is_sample
@@ -255,9 +259,10 @@ def best_few(call: Call) -> Value:
 def call_back(call: Call) -> Value:
     """A thread, or a sweep's agent, runs the function that it is given."""
     if isinstance(function := call.get("function"), Function | Partial):
-        given = call.get("args")
-        arguments = given.items if isinstance(given, Items) else []
-        call.run.call(function, list(arguments), {"**": None}, call.span)
+        given, named = call.get("args"), call.get("kwargs")
+        arguments = list(given.items) if isinstance(given, Items) else []
+        keywords = {str(k): v for k, v in named.items.items()} if isinstance(named, Entries) else {}
+        call.run.call(function, arguments, keywords | {"**": None}, call.span)
     return call.unknown()
 
 

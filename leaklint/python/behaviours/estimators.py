@@ -1,7 +1,5 @@
 """Creates estimators, and handles the methods that they share."""
 
-from dataclasses import replace
-
 from leaklint.lineage.graph import SETTINGS, Model, Prediction
 from leaklint.lineage.nodes import Map, Parameter
 from leaklint.lineage.predicates import columns_in, is_op
@@ -117,7 +115,9 @@ def fit(call: Call) -> Value:
     data, labels = _examples(call)
     if labels and labels.rows and data.rows and held_apart(data.rows, labels.rows):
         labels = None  # the second argument is a validation set
-    watched = listed_pairs(next((call.keywords[k] for k in WATCHED if k in call.keywords), None))
+    # A pipeline hands `model__eval_set` to its step of that name.
+    keywords = {name.rpartition("__")[2]: value for name, value in call.keywords.items()}
+    watched = listed_pairs(next((keywords[k] for k in WATCHED if k in keywords), None))
     if (
         call.keywords.get("validation_split") not in (None, 0)
         and data.rows is not None
@@ -129,7 +129,7 @@ def fit(call: Call) -> Value:
     fitting.fit_estimator(run, fitted, data, labels, span)
     last = estimator_of(final_step(fitted), span)
     settings = {"use_best_model": last.spec.options.get("keeps_best_round")} | last.settings
-    watch(call, fitted, watched, settings | call.keywords)
+    watch(call, fitted, watched, settings | keywords)
     return receiver
 
 
@@ -454,15 +454,10 @@ def best_settings(call: Call) -> Value:
 @behaviour
 def chosen_setting(call: Call) -> Value:
     """`RidgeCV` and its kin are searches, once the setting that they chose is read."""
-    search = estimator_of(final_step(call.arguments[0]), call.span)
-    name, fit, data = search.spec.name, search.model, search.fitted_on
-    if not name.endswith("CV") or fit is None or data is None or not fit.labels:
+    fit = getattr(final_step(call.arguments[0]), "model", None)
+    if fit is None or not fit.name.endswith("CV"):
         return call.unknown()
-    tried = Estimator(replace(search.spec, name=name.removesuffix("CV")), search.span)
-    labels, made = Data(data.rows, {"": fit.labels[0]}, "column"), len(call.run.graph.predictions)
-    fitting.cross_validate(call.run, tried, data, labels, search.settings.get("cv"), fit.span, True)
-    for trial in call.run.graph.predictions[made:]:
-        trial.is_unread = True
+    fit.tunes = (fit.name.removesuffix("CV"),)
     return best_settings(call)
 
 

@@ -53,8 +53,9 @@ def _is_namesake(run: Run, path: Value) -> bool:
 
 def stored_at(run: Run, path: Value) -> Value:
     name = file_name(path)
-    if name is not None and name not in run.files and is_symbolic(name):
-        name = _alike(run, name) or spelled_out(name, run.workspace) or name
+    is_template = is_symbolic(name or "") and name not in run.files and not _alike(run, path)
+    if is_template and (example := spelled_out(name or "", run.workspace)):
+        run.run_writer_of(example, False, folder_of(path))
     if name is not None and name not in run.files and not is_symbolic(name):
         # A bare name, or a hosted data set, is not shared with scripts in other folders.
         is_bare = "/" not in str(path).removeprefix("./") and not names_one_data_set(name)
@@ -72,13 +73,18 @@ def stored_at(run: Run, path: Value) -> Value:
     if _is_namesake(run, path) or (is_original and with_folder(path, name or "") not in run.files):
         return None
     name = name or ""
-    return run.files.get(name) or run.files.get(_alike(run, name)) or run.views.get(name.lower())
+    return run.files.get(name) or run.files.get(_alike(run, path)) or run.views.get(name.lower())
 
 
-def _alike(run: Run, name: str) -> str:
+def _alike(run: Run, path: Value) -> str:
     """The file that was written last under a name which a template spells, or the reverse."""
-    written = (each for each in reversed(run.files) if "/" not in each)
-    return next((each for each in written if may_spell(each, name) or may_spell(name, each)), "")
+    name, folder = file_name(path) or "", folder_of(path)
+    for key in reversed(run.files):
+        place, _, written = key.partition("//")
+        is_here = place == folder or not (place and folder) or is_symbolic(place + folder)
+        if is_here and (may_spell(written, name) or may_spell(name, written)):
+            return key
+    return ""
 
 
 def _table(call: Call, path: Value) -> Data:
@@ -91,7 +97,7 @@ def _table(call: Call, path: Value) -> Data:
     sheet = call.keywords.get("sheet_name", call.keywords.get("key"))
     key = (
         (str(path), as_name(sheet))
-        if isinstance(path, str) and not is_symbolic(name or "{")
+        if isinstance(path, str) and not is_symbolic(name or "{") and "filters" not in call.keywords
         else None
     )
     if key not in run.tables:
@@ -193,6 +199,7 @@ def _written(call: Call, name: str | None) -> Value:
         stored.context = None
         is_table_file = call.spec.does == "write" and value.library != "array"  # and no pickle
         if is_table_file and call.keywords.get("index") is not False:
+            stored.first_column = None
             stored.columns = {k: n for k, n in stored.index.items() if k} | stored.columns
         call.run.files[name] = call.run.files[with_folder(call.get("path"), name)] = stored
         if role := folder_role(call.get("path")):
@@ -247,7 +254,8 @@ def save(call: Call) -> Value:
 
 @behaviour
 def load(call: Call) -> Value:
-    return _loaded(call, _next_in_file(call))
+    later = _next_in_file(call)
+    return _loaded(call, later if later in call.run.files else file_name(call.get("path")))
 
 
 @behaviour

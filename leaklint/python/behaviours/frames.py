@@ -48,6 +48,7 @@ from leaklint.python.values import (
     External,
     Function,
     Items,
+    Partial,
     Range,
     Unknown,
     Value,
@@ -159,7 +160,7 @@ def reset_index(call: Call) -> Value:
     if call.get("drop") is not True:
         kept = {key: node for key, node in result.index.items() if key and is_named(key)}
         result.columns = kept | result.columns
-        result.shape = "frame"
+        result.shape, result.first_column = "frame", None
     result.index = {}
     rows = result.rows
     is_sample = isinstance(rows, Side) and (rows.split, 1) not in rows.parent.derived
@@ -286,7 +287,7 @@ def update(call: Call) -> Value:
 
 
 def _computed(call: Call, data: Data, value: Value) -> Data:
-    if isinstance(value, Function):
+    if isinstance(value, Function | Partial):
         value = call.run.call(value, [data], {}, call.span)
     return as_data(resolve(value, data), call.span)
 
@@ -308,7 +309,7 @@ def with_columns(call: Call) -> Value:
             names = column_names(made) if len(made.columns) > 1 else next(iter(made.columns), "")
             assign(result, names, made, call.span)
     for name, value in named.items():
-        seen = result if isinstance(value, Function) else data
+        seen = result if isinstance(value, Function | Partial) else data
         assign(result, name, _computed(call, seen, value), call.span)
     return result
 

@@ -21,7 +21,6 @@ from leaklint.python.values import (
     External,
     Function,
     Items,
-    Partial,
     Unknown,
     Value,
     two_levels,
@@ -219,15 +218,9 @@ def apply(call: Call) -> Value:
 
 
 @behaviour
-def each_value(call: Call) -> Value:
-    """A function of single values, made to work on arrays."""
-    return Partial(External("builtins.map"), [call.get("function")])
-
-
-@behaviour
 def along_axis(call: Call) -> Value:
-    function = call.get("function")
-    return call.run.method(call.data, "apply", [function], {"axis": call.get("axis")}, call.span)
+    named = call.keywords | {"axis": call.get("axis"), "args": Items(call.arguments[3:], "tuple")}
+    return call.run.method(call.data, "apply", [call.get("function")], named, call.span)
 
 
 @behaviour

@@ -246,6 +246,8 @@ def sort(call: Call) -> Value:
     if isinstance(value, Items) and value.kind == "iterator":
         return value
     data = call.data.like()
+    if call.is_across:
+        data.first_column = data.last_column = None
     if isinstance(call.get("data"), Items) and data.shape == "frame":
         data.library = "records"
     if isinstance(bucket := call.get("data"), Items) and bucket.keys:

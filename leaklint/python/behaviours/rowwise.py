@@ -352,10 +352,10 @@ def map_values(call: Call) -> Value:
         return combine("map", [data, scalar(merged(as_data(how, call.span), call.span))], call.span)
     if isinstance(how, Entries) and not how.open:
         pairs = [(k, v) for k, v in how.items.items() if isinstance(v, CONSTANTS)]
-        codes = Constant(span=call.span, value=tuple(sorted(pairs, key=repr)))
+        table = Constant(span=call.span, value=tuple(sorted(pairs, key=repr)))
         # Words for words only respell some values, and leave the others as they are.
         is_respelled = call.flag("replaces") and all(isinstance(v, str) for _, v in pairs)
-        return each_column(data, "replace" if is_respelled else "map", call.span, codes)
+        return each_column(data, "replace" if is_respelled else "map", call.span, table)
     if call.flag("replaces") or isinstance(how, Unknown | Data | Entries):
         return combine(
             "map", [data, how, *call.arguments[2:], call.keywords.get("value")], call.span
