@@ -88,13 +88,14 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     last = max(d.after for d in (decision, *scene.graph.decisions) if d.span == decision.span)
     before = {span for _, span in scene.graph.scores[:last]}
     unscored = (each for each in others if each.testing and not each.is_scored)
+    is_final = _is_test(rows) and decision.is_used  # whatever file is predicted afterwards
     return _Choice(
         decision,
         rows,
         later,
         [span for span in later if span not in before],
         len({each.model.name for each in held}) > 1,
-        not _is_test(rows) and any(role_of(each.held.name) == "test" for each in unscored),
+        not is_final and any(role_of(each.held.name) == "test" for each in unscored),
     )
 
 
@@ -302,9 +303,9 @@ def _stops_too(other: Holdout, rows: Rows) -> bool:
 
 
 def _is_validation(scene: Scene, other: Holdout, rows: Rows, decision: Decision) -> bool:
-    """Beside a choice made on the test rows, a score that came before it is not the final one."""
-    later = (each.rows for each, _ in scene.graph.scores[decision.after :])
-    is_scored_later = any(each and overlap(each.pieces, other.held.pieces) for each in later)
+    """Beside a choice made on the test rows, a validation score is final only if it is last."""
+    last = [each.rows for each, _ in scene.graph.scores[decision.after :] if each.rows][-1:]
+    is_scored_later = any(not overlap(each.pieces, rows.pieces) for each in last)
     is_named = role_of(other.held.name) == "test" and not _is_test(other.held)
     return _is_test(rows) and is_named and not is_scored_later
 

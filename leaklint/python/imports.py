@@ -119,9 +119,10 @@ def execute_import(run: Run, statement: ir.Import, span: Span) -> None:
         source = external(run, statement.module, span)
         if statement.member == "*" and isinstance(source, External):  # as `%run` is read
             source = _absolute(run, statement.module, notebooks=True) or source
-        if statement.member == statement.module.rpartition(".")[2]:  # `cleaning/cleaning.py`
+        if isinstance(source, Module) and not source.is_package and statement.member:
+            # `cleaning/cleaning.py` was taken for the folder that holds it.
             inner = _absolute(run, f"{statement.module}.{statement.member}")
-            if inner is source and not _defines(run, inner, statement.member):
+            if inner is not None and not _defines(run, source, statement.member):
                 scope.names[statement.alias] = inner
                 return
     if isinstance(source, Module) and statement.member != "*":

@@ -1,6 +1,6 @@
 """Writing with square brackets."""
 
-from leaklint.lineage.nodes import Map, Statistic
+from leaklint.lineage.nodes import Constant, Lookup, Map, Statistic
 from leaklint.lineage.rows import Reworked, Rows, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import selection, subsets
@@ -15,6 +15,7 @@ from leaklint.python.conversion import (
     data_in,
     is_mask,
     known,
+    only_node,
     operand,
     table_of,
 )
@@ -66,7 +67,10 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
     elif isinstance(owner, Data):
         key = known(key)
         is_pair = isinstance(key, Items) and key.kind == "tuple"
-        if (
+        if _marks_places(owner, key, value):
+            owner.become(each_column(as_data(key, span), "marked", span))
+            owner.one_row = True
+        elif (
             is_pair
             or isinstance(key, Bounds)
             or (isinstance(key, Data) and not is_names(key, owner))
@@ -84,6 +88,13 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
             if isinstance(value, Range) or getattr(value, "shape", "") == "index":
                 value = _ranks(owner, span) or value
             selection.assign(owner, key, _stored(value, span), span, rows)
+
+
+def _marks_places(vector: Data, key: Value, value: Value) -> bool:
+    """`flags[codes] = 1`, in one row's blank vector, encodes that row's words."""
+    if not isinstance(only_node(vector), Constant) or not isinstance(value, int | float):
+        return False
+    return isinstance(key, Data) and key.one_row and isinstance(only_node(key), Lookup)
 
 
 def _may_hold(run: Run, frame: Data, key: Value) -> bool:

@@ -42,6 +42,7 @@ from leaklint.python.values import (
 
 MOST_TURNS = 300  # of all the loops around a statement together; later turns repeat earlier ones
 MOST_COLUMNS = 1_500  # loops that derive columns from all columns multiply them
+WRITES_TABLE = ("to_csv", "to_pickle", "to_parquet", "to_feather", "to_hdf")
 NOWHERE = Span("", None, 1, 1, 1, 1)  # binding a plain name makes no node
 Jump = str | None
 
@@ -239,11 +240,25 @@ def _is_guard(block: list[ir.Statement]) -> bool:
     return len(acts) == 1 and isinstance(acts[0], ir.Jump) and acts[0].kind == "raise"
 
 
+def _calls(block: list[ir.Statement], *verbs: str) -> bool:
+    """Whether one of a block's own statements is a call of a method that starts so."""
+    called = (
+        getattr(each.value, "function", None) for each in block if isinstance(each, ir.Assign)
+    )
+    return any(isinstance(each, ir.Attribute) and each.name.startswith(verbs) for each in called)
+
+
 def _if(run: Run, statement: ir.If) -> Jump:
     test = run.evaluate(statement.test) if statement.test else MISSING
     holds = None if test is MISSING else truth(test)
     if holds is not None:
         chosen, other = (statement.body, statement.otherwise)[:: 1 if holds else -1]
+        if (
+            _calls(other, *WRITES_TABLE)
+            and _calls(chosen, "read_")
+            and not _calls(chosen, *WRITES_TABLE)
+        ):
+            run.execute(other)  # an earlier run took this branch to fill the cache
         # Code is written to run, so a guard that surely fails was misread.
         return run.execute(other if _is_guard(chosen) else chosen)
     if isinstance(test, Unknown) and test.by_key and test.parent and test.parent.element_of:

@@ -30,6 +30,7 @@ from leaklint.python.values import (
     Estimator,
     External,
     Function,
+    Instance,
     Items,
     Unknown,
     Value,
@@ -291,9 +292,10 @@ def _as_artefact(value: Value, name: str, span: Span) -> Value:
         return Entries(
             {k: _as_artefact(v, str(k), span) for k, v in value.items.items()}, value.open
         )
-    is_bundle = isinstance(value, Items) and not value.open and any(data_in(value, 1))
-    if isinstance(value, Items) and (value.kind == "tuple" or is_bundle):
+    if isinstance(value, Items) and (value.kind == "tuple" or _is_bundle(value)):
         return Items([_as_artefact(each, name, span) for each in value.items], value.kind)
+    if isinstance(value, Instance) and _holds_only_data(value):
+        return value
     if isinstance(value, Data):
         return value
     loaded = Unknown(name, span, "loaded")
@@ -307,6 +309,16 @@ def _as_artefact(value: Value, name: str, span: Span) -> Value:
         if isinstance(value, Estimator) and is_coefficients(value):
             return replace(step, spec=value.spec)
     return loaded
+
+
+def _is_bundle(saved: Items) -> bool:
+    has_steps = any(role(each) == "learner" for each in saved.items)
+    return not saved.open and (has_steps or any(data_in(saved, 1)))
+
+
+def _holds_only_data(saved: Instance) -> bool:
+    has_rows = any(getattr(each, "rows", None) for each in saved.members.values())
+    return has_rows and not any(each.model for each in estimators_in(saved))
 
 
 @behaviour
