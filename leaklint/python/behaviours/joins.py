@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from leaklint.lineage.names import names_a_time
-from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Source, Window, plain
+from leaklint.lineage.nodes import Join, Lookup, Map, Node, Reach, Source, Window
 from leaklint.lineage.rows import Joined, Rows, Side, Table, is_grouped, is_written_out, overlap
 from leaklint.lineage.span import Span
 from leaklint.python.behaviours.groups import keys_of
@@ -20,6 +20,7 @@ from leaklint.python.conversion import (
     is_per_row,
     known,
     listed,
+    only_node,
 )
 from leaklint.python.model_inputs import table
 from leaklint.python.operators import resolve
@@ -227,14 +228,7 @@ def concatenate(call: Call) -> Value:
         (call.flag("across") and not is_flat) or call.is_across or call.get("how") == "horizontal"
     )
     if is_across or any(part.one_row for part in parts) or not any(part.rows for part in parts):
-        both = side_by_side(parts, call.span)
-        last = list(parts[-1].columns.values())
-        is_single = len(last) == 1 and isinstance(plain(last[0]), Source) and not last[0].wide
-        is_appended = is_single or (
-            call.spec.name.startswith("numpy") and parts[-1].shape == "column"
-        )
-        both.last_column = next(reversed(both.columns), None) if is_appended else None
-        return both
+        return _across(call, parts)
     if len(parts) == 1 and not any(data_in(next(iter(listed(call.get("data"))), None))):
         return padded_in_front(parts[0], call.span)
     if len(parts) == 1 and (whole := _regathered(call, parts[0])) is not None:
@@ -247,6 +241,18 @@ def concatenate(call: Call) -> Value:
         }
         result.rows.derived["keys"] = labelled
     return result
+
+
+def _across(call: Call, parts: list[Data]) -> Data:
+    is_numpy = call.spec.name.startswith("numpy")
+    files = [part for part in parts if is_numpy and _is_whole_file(part)]
+    for other in files[1:]:
+        align(files[0], other)  # arrays that stand side by side are of one length
+    both, last = side_by_side(parts, call.span), only_node(parts[-1])
+    is_single = isinstance(last, Source) and not last.wide
+    is_appended = is_single or (is_numpy and parts[-1].shape == "column")
+    both.last_column = next(reversed(both.columns), None) if is_appended else None
+    return both
 
 
 def _regathered(call: Call, part: Data) -> Data | None:
