@@ -3,7 +3,7 @@
 from typing import Any
 
 from leaklint.lineage.span import Span
-from leaklint.python.operators import either
+from leaklint.python.alternatives import either
 from leaklint.python.state import MISSING, Run
 from leaklint.python.values import Entries, Instance, Value
 

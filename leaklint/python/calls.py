@@ -6,8 +6,8 @@ from leaklint.lineage.names import names_a_label, words
 from leaklint.lineage.nodes import Map
 from leaklint.lineage.rows import Joined
 from leaklint.lineage.span import Span
-from leaklint.lineage.vocabulary import is_moment
-from leaklint.python import fitting, hand_written, ir, scoring
+from leaklint.python import fitting, hand_written, scoring
+from leaklint.python.alternatives import either
 from leaklint.python.attributes import (
     ACCESSOR,
     JOINED_TEXT,
@@ -24,9 +24,10 @@ from leaklint.python.dict_items import word_counts
 from leaklint.python.estimator_values import configure, final_step, role
 from leaklint.python.instances import Keywords, instantiate
 from leaklint.python.item_writing import write_back
-from leaklint.python.label_hints import note_label_argument, note_labels_made
+from leaklint.python.label_hints import note_labels_made
 from leaklint.python.library import Spec, describe
-from leaklint.python.operators import OBJECTS, copied, either, resolve
+from leaklint.python.operators import OBJECTS, copied, resolve
+from leaklint.python.parameters import bind_parameters
 from leaklint.python.state import (
     BEHAVIOURS,
     MISSING,
@@ -380,7 +381,7 @@ def _run_function(
     run.stack.append(definition)
     run.called.setdefault(function.key, function)
     try:
-        _bind_parameters(run, function, arguments, keywords)
+        bind_parameters(run, function, arguments, keywords)
         ended = run.execute(definition.body)
     finally:
         run.here = caller
@@ -400,53 +401,6 @@ def _run_function(
             result = either(result, value, None, span)  # an early `return 0` is not the only result
     note_labels_made(run, definition.name, result)
     return result
-
-
-def _bind_parameters(
-    run: Run, function: Function, arguments: list[Value], keywords: Keywords
-) -> None:
-    names, remaining, keywords = run.here.scope.names, list(arguments), dict(keywords)
-    is_open = keywords.pop("**", None) is not None
-    for parameter in function.definition.parameters:
-        name = parameter.name
-        value: Value = MISSING
-        if parameter.star == "*":
-            value, remaining = Items(remaining, "tuple"), []
-        elif parameter.star == "**":
-            value = Entries(dict(keywords.items()), open=is_open)
-        elif name in keywords:
-            value = keywords.pop(name)
-        elif remaining and not parameter.star:
-            value = remaining.pop(0)
-        elif parameter.default is not None:
-            value = run.evaluate(parameter.default)
-            value = MISSING if is_open and value is None else value
-        if value is MISSING and not function.marks.isdisjoint(("option", "argument")):
-            value = _command_line_defaults(run, function).get(name, MISSING)
-        if value is MISSING:
-            start = function.definition.start
-            span = function.code.span(start, start + len(function.definition.name))
-            is_request = run.journal.serving and len(run.stack) == 1 and not is_moment(name)
-            value = Unknown(name, span, "request" if is_request else "argument")
-        elif isinstance(value, Unknown) and not value.name:
-            value.name = name
-        names[name] = value
-        note_label_argument(run, function.key, name, value)
-
-
-def _command_line_defaults(run: Run, command: Function) -> dict[str, Value]:
-    """Click's decorators declare options as `argparse` does."""
-    parser = Unknown("options", command.span)
-    for each in command.definition.decorators:
-        if isinstance(each, ir.Call) and isinstance(
-            declare := run.evaluate(each.function), External
-        ):
-            flags = [run.evaluate(value) for how, value in each.arguments if not how]
-            default = {
-                how: run.evaluate(value) for how, value in each.arguments if how == "default"
-            }
-            call(run, declare, [parser, *flags], default, command.span)
-    return parser.members or {}
 
 
 def _cross_validated(run: Run, values: list[Value], keywords: Keywords, span: Span) -> Value:

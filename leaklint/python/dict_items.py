@@ -5,6 +5,7 @@ from functools import reduce
 from leaklint.lineage.nodes import Constant, Statistic
 from leaklint.lineage.predicates import is_word
 from leaklint.lineage.span import Span
+from leaklint.python.alternatives import either
 from leaklint.python.columns import (
     merged,
     template_matches,
@@ -18,7 +19,7 @@ from leaklint.python.conversion import (
     field_of,
     only_node,
 )
-from leaklint.python.operators import CALLABLES, either
+from leaklint.python.operators import CALLABLES
 from leaklint.python.state import MISSING, Run
 from leaklint.python.values import (
     CONSTANTS,

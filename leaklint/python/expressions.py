@@ -9,6 +9,7 @@ from leaklint.lineage.nodes import Certainty, Map
 from leaklint.lineage.span import Span
 from leaklint.python import calls, imports, ir
 from leaklint.python.accumulation import under_conditions
+from leaklint.python.alternatives import either
 from leaklint.python.attributes import class_member, get_attribute
 from leaklint.python.columns import fields_at
 from leaklint.python.computing import combine, each_column, nearby
@@ -17,7 +18,7 @@ from leaklint.python.decisions import decide, decide_between, note_captions, not
 from leaklint.python.dict_items import set_entry
 from leaklint.python.indexing import get_item
 from leaklint.python.iteration import is_within_row, turns
-from leaklint.python.operators import LONGEST_LIST, binary, either, truth, unary
+from leaklint.python.operators import LONGEST_LIST, binary, truth, unary
 from leaklint.python.scoring import nodes_in, rounded_score
 from leaklint.python.state import Activation, Condition, Run
 from leaklint.python.strings import SHORTEST_QUERY, written

@@ -10,6 +10,7 @@ from leaklint.lineage.rows import Rows, Side, Subset, Table, covers
 from leaklint.lineage.span import Span
 from leaklint.python import imports, ir, scoring
 from leaklint.python.accumulation import accumulate, chosen_under_conditions
+from leaklint.python.alternatives import either
 from leaklint.python.attributes import class_member, set_attribute
 from leaklint.python.branches import BranchWrites, note_write
 from leaklint.python.conversion import as_data, as_key, data_in, field_of, known, only_node
@@ -24,7 +25,7 @@ from leaklint.python.expressions import condition, target_name
 from leaklint.python.item_writing import set_item
 from leaklint.python.iteration import is_within_row, turns, unpack
 from leaklint.python.label_hints import note_label
-from leaklint.python.operators import binary, either, truth
+from leaklint.python.operators import binary, truth
 from leaklint.python.selection import drop
 from leaklint.python.state import MISSING, Condition, OutOfBudget, Run
 from leaklint.python.subsets import note_turned_over
