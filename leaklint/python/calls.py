@@ -95,6 +95,7 @@ def call(
         return method(run, arguments[0], name, arguments[1:], keywords, span)
     if isinstance(function, Function):
         made, scores = _made(run), len(run.graph.scores)
+        hand_written.note_examples(run, arguments, span)
         result = _remembered(run, function, arguments, keywords, span)
         scoring.credit_call(run, [*arguments, *keywords.values()], scores, span)
         if made == _made(run) and scores == len(run.graph.scores) and made[1]:

@@ -224,10 +224,10 @@ def aggregate(
     predictions = nearby(list(data.columns.values())[:2], Prediction)
     if any(each.scored_at for each in predictions) and _meets_truth(data):
         kind = "score"
-        # The mean and spread of signed residuals describe a fit, and are not quoted as its score.
+        # Signed residuals, and the largest one, describe a fit and are not quoted as its score.
         is_signed = is_op(plain(next(iter(data.columns.values()))), "-")
         for each in predictions:
-            each.measured |= not is_signed
+            each.measured |= not is_signed and function != "max"
     columns: dict[str, Node] = {
         key: Statistic(
             span=span,

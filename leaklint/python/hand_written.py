@@ -28,6 +28,13 @@ def of_method(
     return result
 
 
+def note_examples(run: Run, arguments: list[Value], span: Span) -> None:
+    """A function that is given two arrays of the same rows may be fitting a model to them."""
+    rows = [each.rows for each in arguments[:2] if isinstance(each, Data) and not each.one_row]
+    if len(rows) == 2 and rows[0] is not None and rows[0] is rows[1]:
+        run.journal.given_labelled.append((rows[0], span))
+
+
 def of_function(run: Run, name: str, arguments: list[Value], result: Value, span: Span) -> Value:
     """What `fit(rows)` returns is a model, and `predict(model, row)` applies it."""
     objects = [each for each in arguments if not isinstance(each, CONSTANTS)]

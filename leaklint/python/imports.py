@@ -61,19 +61,22 @@ def _since_moved(run: Run, module: str, name: str) -> Imported | None:
 
 
 def _of_earlier_step(run: Run, name: str) -> Imported | None:
-    """Numbered scripts that are run in one console leave their variables to the next."""
+    """Scripts that are run in one console leave their variables to the next."""
     here = run.here.code.path
-    if (place := _step_number(here)) is None:
+    if not here.endswith(".py") or run.here.function is not None:
         return None
     sets = re.compile(rf"(\w+, *)*{name}(, *\w+)* *=(?!=)")
-    earlier = [
-        (number, path)
+    siblings = [
+        path
         for path in run.workspace.mentioning(name)
-        if posixpath.dirname(path) == posixpath.dirname(here)
-        if (number := _step_number(path)) is not None and number < place
+        if posixpath.dirname(path) == posixpath.dirname(here) and path.endswith(".py")
         if any(map(sets.match, lines_with(path, name, run.workspace)))
     ]
-    return Imported(module_at(run, max(earlier)[1]), name) if earlier else None
+    if place := _step_number(here):
+        earlier = (path for path in siblings if 0 <= (_step_number(path) or -1) < place)
+        siblings = sorted(earlier, key=lambda path: _step_number(path) or 0)[-1:]
+    is_sure = len(siblings) == 1 and siblings != [here]
+    return Imported(module_at(run, siblings[0]), name) if is_sure else None
 
 
 def _step_number(path: str) -> int | None:

@@ -202,6 +202,8 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
             for each in sides["test"]
             if each[1].rows is not None and not overlap(train.rows.pieces, each[1].rows.pieces)
         ]
+        if _is_passed_over(run, train.rows):
+            continue
         if not apart or (key := (train.rows, *train.columns.values())) in seen:
             continue
         seen.add(key)
@@ -214,6 +216,17 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
             graph.predictions.append(
                 Prediction(span=place, rows=test.rows, model=model, features=features)
             )
+
+
+def _is_passed_over(run: Run, side: Rows) -> bool:
+    """After the split, the script works on all the rows, and hands neither side to anything."""
+    if not isinstance(side, Side) or not run.graph.is_script:
+        return False
+    given = run.journal.given_labelled
+    used = (*(rows for rows, _ in given), *run.graph.passed_on)
+    if any(getattr(step, "split", None) is side.split for r in used for step in steps_of(r.pieces)):
+        return False
+    return any(rows is side.parent and at.order > side.span.order for rows, at in given)
 
 
 def _turns_after(tables: list[Named]) -> dict[Named, int]:

@@ -237,6 +237,8 @@ def binary(run: Run, op: str, left: Value, right: Value, span: Span) -> Value:
         return reworked(left, "oversampled", span)
     if op == "==" and run.made_before and scoring.scores_in([left]) and scoring.scores_in([right]):
         scoring.note_use(run, [left, right])  # the candidate with the best score is looked for
+    if op == "@" and isinstance(left, Data) and left.is_transposed and getattr(right, "rows", None):
+        return aggregate(combine("*", [left, right], span), "sum", span)  # over the rows
     left = _size_of_group(left, span) if op == "/" else left
     if op == "/" and left == 1 and run.depth and run.graph.scores:
         scoring.note_inflation(right)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from leaklint.lineage.graph import Graph, Prediction
 from leaklint.lineage.nodes import Certainty, Statistic
+from leaklint.lineage.rows import Rows
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.conversion import as_data, listed
@@ -75,6 +76,7 @@ class Journal:
     serving: bool = False
     is_trial: bool = False
     handed_on: list[tuple[str, Data, Span]] = field(default_factory=list)  # to unknown code
+    given_labelled: list[tuple[Rows, Span]] = field(default_factory=list)  # to the project's code
     written: list[tuple[str, Data, Span]] = field(default_factory=list)
     saved: list[tuple[Value, str, Span]] = field(default_factory=list)
     saved_in_loops: set[Span] = field(default_factory=set)

@@ -28,7 +28,7 @@ from leaklint.python.label_hints import note_label
 from leaklint.python.operators import binary, truth
 from leaklint.python.selection import drop
 from leaklint.python.state import MISSING, Condition, OutOfBudget, Run
-from leaklint.python.subsets import note_turned_over
+from leaklint.python.subsets import note_turned_over, side
 from leaklint.python.values import (
     AnyColumn,
     Counter,
@@ -54,6 +54,7 @@ def bind(run: Run, target: ir.Expr, value: Value, span: Span) -> None:
         if scope.outer is not None:
             scope = scope.outer.get(target.name, scope)
         scope.names[target.name] = value
+        _hold_out(value, target.name)
         _christen(value, target.name)
         note_label(run, target.name, value)
         note_turned_over(value)
@@ -76,6 +77,14 @@ def bind(run: Run, target: ir.Expr, value: Value, span: Span) -> None:
         note_label(run, target.name, value)
     elif isinstance(target, ir.Display):
         _bind_each(run, target.items, value, span)
+
+
+def _hold_out(value: Value, name: str) -> None:
+    """A sample is the training side, unless it is drawn to be held out."""
+    if isinstance(value, Data) and isinstance(drawn := value.rows, Side):
+        is_fresh = not drawn.name and (drawn.split, 1) not in drawn.parent.derived
+        if is_fresh and drawn.split.kind == "random" and role_of(name) == "test":
+            value.rows = side(drawn.parent, drawn.split, 1)
 
 
 def _says_more(name: str, rows: Rows) -> bool:

@@ -114,6 +114,8 @@ def cast(call: Call) -> Value:
     wanted = call.get("type")
     if isinstance(wanted, str) and wanted.startswith(("datetime", "timestamp", "date")):
         return timestamp(call)
+    if (given := call.keywords.get("categories")) is not None:  # before pandas 0.25
+        return combine("categories", [call.data, given], call.span)
     if (fixed := only_node(wanted)) is not None and getattr(fixed, "op", "") == "categories":
         return each_column(call.data, "categories", call.span, fixed)
     kind = wanted.name if isinstance(wanted, External) else wanted or call.op
