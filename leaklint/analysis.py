@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from leaklint.findings import SEVERITIES, Finding, Step
 from leaklint.lineage.forms import FeatureSet
@@ -13,6 +14,9 @@ from leaklint.lineage.rows import Side, steps_of
 from leaklint.lineage.span import Span
 from leaklint.project.config import Config
 from leaklint.workspace import Workspace
+
+if TYPE_CHECKING:
+    from leaklint.python.entries import Starts
 
 LONGEST_QUOTE = 60
 # Of the rules that one line breaks, the earliest here is the most specific.
@@ -87,22 +91,34 @@ def _read_sql(result: FileResult, workspace: Workspace) -> None:
 
 def _read_python(result: FileResult, workspace: Workspace) -> None:
     from leaklint.python.entries import Starts
+    from leaklint.python.writers import MOST_WRITERS
 
     path = result.path
     entries: dict[str, Entry] = {}
-    starts = Starts(path, workspace, _quoting(workspace))
+    starts: Starts | None = Starts(path, workspace, _quoting(workspace))
+    for _ in range(MOST_WRITERS):
+        if starts is None:
+            break
+        for name, finding in _owned_findings(starts, result, workspace.config):
+            entries.setdefault(name, Entry(name)).findings.append(finding)
+        result.covered += starts.called_elsewhere
+        result.covered += [f"{writer}::output" for writer in sorted(starts.upstream)]
+        starts = starts.with_other_writers()
+    result.entries = list(entries.values())
+
+
+def _owned_findings(
+    starts: "Starts", result: FileResult, config: Config
+) -> Iterator[tuple[str, Finding]]:
     for start in starts:
-        for finding in _judge(start.graph, result, workspace.config):
+        for finding in _judge(start.graph, result, config):
             if (function := start.owner_of(finding.span)) is not None:
-                name = function.key
+                yield function.key, finding
             elif finding.rule in _AWAITS_MODEL and finding.severity != "error":
                 is_inherited = finding.span.path in starts.writers - starts.upstream
-                name = f"{finding.span.path if is_inherited else path}::output"
+                yield f"{finding.span.path if is_inherited else result.path}::output", finding
             else:
-                name = path
-            entries.setdefault(name, Entry(name)).findings.append(finding)
-    result.entries = list(entries.values())
-    result.covered = starts.called_elsewhere + [f"{p}::output" for p in sorted(starts.upstream)]
+                yield result.path, finding
 
 
 def _judge(graph: Graph, result: FileResult, config: Config) -> list[Finding]:

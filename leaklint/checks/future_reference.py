@@ -10,7 +10,7 @@ from leaklint.checks.flow.scene import Scene, Use, feature_of
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Stored
-from leaklint.lineage.nodes import Lookup, Window, ancestry
+from leaklint.lineage.nodes import Lookup, Window, ancestry, plain
 from leaklint.lineage.predicates import columns_in
 from leaklint.lineage.rows import is_grouped, steps_of
 
@@ -150,7 +150,7 @@ def _across_entities(scene: Scene, reading: Reading) -> Iterator[Finding]:
         if window.function != "shift" or window.partition or window.reach.last >= 0:
             continue
         earlier = (w for w in reading.windows[at + 1 :] if w.function not in FILLS)
-        inner = next((w for w in earlier if w.partition), None)
+        inner = next((w for w in earlier if w.partition and not _is_by_runs(w)), None)
         entity = (inner and _group_names(inner)) or _sorted_by_entity(window)
         if (
             entity
@@ -171,6 +171,11 @@ def _across_entities(scene: Scene, reading: Reading) -> Iterator[Finding]:
                 window.span,
                 reading.steps,
             )
+
+
+def _is_by_runs(window: Window) -> bool:
+    """A key that a running count makes, as for streaks, is no entity."""
+    return isinstance(plain(window.partition[0]), Window)
 
 
 def _group_names(window: Window) -> list[str]:

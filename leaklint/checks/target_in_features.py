@@ -43,6 +43,8 @@ def check(scene: Scene) -> Iterator[Finding]:
             derived = next((each.node for each in path[1:] if _computes(each.node)), None)
             if not is_fitted and (derived is None or getattr(visit.node, "column", "") is None):
                 continue  # a training table holds its label until the fit takes it out
+            if isinstance(use.sink, Stored) and _only_recodes(use.features[visit.feature], label):
+                continue  # the label in another form, which a fit may as well take
             if not is_fitted and feature_of(visit)[0] != "`":
                 continue  # an array beside the features, such as weights
             if not is_fitted and not ERRORS.isdisjoint(vocabulary.words(visit.feature)):
@@ -72,6 +74,10 @@ def _is_repaired(visit: Visit, label: Label) -> bool:
     if any(is_op(each, "maybe") or getattr(each, "opaque", False) for each in own):
         return False
     return visit.feature in columns_in(own[0]) - {source.column for source in label.sources}
+
+
+def _only_recodes(feature: Node, label: Label) -> bool:
+    return columns_in(feature) <= {source.column for source in label.ingredients}
 
 
 def _counts_gaps(visit: Visit) -> bool:

@@ -4,6 +4,7 @@ from functools import reduce
 
 from leaklint.lineage.nodes import Constant, Statistic
 from leaklint.lineage.predicates import is_word
+from leaklint.lineage.rows import is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python.alternatives import either
 from leaklint.python.columns import (
@@ -83,6 +84,8 @@ def _entry_by_data(run: Run, entries: Entries, key: Data, span: Span, default: V
             return fresh
     if entries.by_data and isinstance(bucket := entries.by_data[-1][1], Items | Entries):
         return bucket
+    if entries.by_data and _is_group(bucket := entries.by_data[-1][1]):
+        return bucket
     is_written_out = not (entries.open or entries.by_data) and all(
         isinstance(each, CONSTANTS) for pair in entries.items.items() for each in pair
     )
@@ -94,6 +97,13 @@ def _entry_by_data(run: Run, entries: Entries, key: Data, span: Span, default: V
     if default is MISSING and entries.default is not None:
         default = run.call(entries.default, [], {}, span)
     return found if default is MISSING else combine("fill", [found, default], span)
+
+
+def _is_group(value: Value) -> bool:
+    """Whether a dict holds all the rows of each key, and not a summary of them."""
+    if not isinstance(value, Data) or value.rows is None:
+        return False
+    return not (value.one_row or is_grouped(value.rows))
 
 
 def word_counts(run: Run, entries: Entries) -> Value:

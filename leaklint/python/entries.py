@@ -45,6 +45,14 @@ class Starts:
         """The scripts that ran for the files that this one reads."""
         return self._run.upstream
 
+    def with_other_writers(self) -> "Starts | None":
+        """Where several scripts write a table that a model here reads, any may have run last."""
+        if not self._run.rivalled & self.upstream:
+            return None
+        again = Starts(self._path, self._run.workspace, self._text)
+        again._run.set_aside = self._run.set_aside | self._run.rivalled
+        return again
+
     def __iter__(self) -> Iterator[Start]:
         run = self._run
         if not run.workspace.chunks(self._path):

@@ -78,6 +78,8 @@ def configure(
         return Unknown(name, span, "tuned")
     if name in ("set_params", "setParams"):
         estimator.settings |= keywords
+        if "**" in keywords and isinstance(last := final_step(estimator), Estimator):
+            last.settings["**"] = keywords["**"]
     if name.startswith("set") and name[3:4].isupper() and arguments:
         setting = name[3].lower() + name[4:]
         estimator.settings[setting] = arguments[0]

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from posixpath import dirname
 
 from leaklint.lineage.graph import Graph, Problem
-from leaklint.lineage.nodes import Statistic, ancestry
 from leaklint.lineage.span import Span
 from leaklint.python import calls, ir, statements
 from leaklint.python.behaviours.queries import run_cell
@@ -108,12 +107,11 @@ class Interpreter(Run):
         self.sought.add((file_name, self.scripts[-1]))
         place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
         writers, key = writers_of(file_name, *place), self.setting_keys.get(file_name)
-        for path in writers or (writers_of(key, *place) if key else ()):
-            is_rival = dirname(path) == dirname(writers[0]) if writers else False
-            if path in self.upstream or (file_name in self.files and not is_rival):
+        writers = writers or (writers_of(key, *place) if key else [])
+        writers = [path for path in writers if path not in self.set_aside]
+        for at, path in enumerate(writers):
+            if path in self.upstream or file_name in self.files:
                 continue
-            if _has_learned(first := self.files.get(file_name)):
-                return
             # The writer's own models are judged when it is analysed itself.
             journal = self.journal
             self.journal = Journal(Graph(journal.graph.text), journal.steps)
@@ -130,8 +128,9 @@ class Interpreter(Run):
             finally:
                 self.scripts.pop()
                 journal.steps, self.journal = self.journal.steps, journal
-            if first is not None and not _has_learned(self.files[file_name]):
-                self.files[file_name] = first
+            has_rival = dirname(path) in map(dirname, writers[at + 1 :])
+            if has_rival and len(self.scripts) == 1 and isinstance(self.files.get(file_name), Data):
+                self.rivalled.add(path)
 
     def _run_idle_writer(self, path: str, file_name: str) -> None:
         """The step that writes a file may be started by a scheduler, or once by hand."""
@@ -146,13 +145,6 @@ class Interpreter(Run):
                     break
         # These calls had no real arguments, and the reader's own budget is not spent on them.
         self.called, self.instances, self.journal.steps = called, instances, steps
-
-
-def _has_learned(stored: Value) -> bool:
-    """Of two scripts side by side that write one table, the one that learns from it may leak."""
-    if not isinstance(stored, Data):
-        return stored is not None
-    return any(isinstance(node, Statistic) for node in ancestry(stored.columns.values()))
 
 
 def _doubt_frames(scope: Scope, unread: str) -> None:

@@ -122,6 +122,8 @@ class Run(ABC):
         self.queried: set[str] = set()
         self.sought: set[tuple[str, str]] = set()  # files, and who looked for their writers
         self.upstream: set[str] = set()  # the scripts that were run for the files they write
+        self.rivalled: set[str] = set()  # those whose table a script beside them writes too
+        self.set_aside: set[str] = set()  # those that an earlier run of this file has followed
         self.predictors: dict[Prediction, Estimator] = {}
         self.scripts: list[str] = []  # the scripts that are running, outermost first
 

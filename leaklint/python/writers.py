@@ -10,7 +10,7 @@ from leaklint.lineage.names import ANY_PATH, without_role
 from leaklint.python.columns import template_matches
 from leaklint.workspace import Unreadable, Workspace
 
-MOST_WRITERS = 2
+MOST_WRITERS = 3
 FEWEST_LETTERS = 6  # of a file's name, beside its unknown parts
 _VERBS = ("to_csv", "to_parquet", "to_pickle", "to_feather", "save")
 _NAME = re.compile(r"['\"/]([\w.-]+)['\"]")

@@ -167,6 +167,8 @@ def bundled(call: Call) -> Value:
     """A data set that a library ships, downloads or generates."""
     origin: Any = "literal" if call.spec.short_name.startswith("make_") else "file"
     whole = read_table(Table(span=call.span, name=call.spec.short_name, origin=origin))
+    if call.spec.short_name.startswith("load_") and not call.arguments:  # always the same rows
+        whole = call.run.tables.setdefault(call.spec.name, whole).like()
     whole.library = "array"
     features, labels = drop(whole, "target", call.span), select(whole, "target", call.span)
     if (
@@ -296,7 +298,8 @@ def _as_artefact(value: Value, name: str, span: Span) -> Value:
         return Items([_as_artefact(each, name, span) for each in value.items], value.kind)
     if isinstance(value, Instance) and _holds_only_data(value):
         return value
-    if isinstance(value, Data):
+    parts = [part for _, part in value.by_data] if isinstance(value, Entries) else []
+    if isinstance(value, Data) or any(_is_table(part) for part in parts if isinstance(part, Data)):
         return value
     loaded = Unknown(name, span, "loaded")
     if isinstance(value, Estimator) and role(value) == "learner":

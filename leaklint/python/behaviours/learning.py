@@ -1,11 +1,13 @@
 """Statistics learned across rows without an estimator."""
 
+from dataclasses import replace
 from itertools import islice
 from math import inf
 from typing import Any
 
 from leaklint.lineage.graph import BEST
 from leaklint.lineage.nodes import Map, Node, Source, Statistic
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import is_grouped
 from leaklint.python import scoring
 from leaklint.python.columns import beside, merged, settled, unnamed
@@ -218,6 +220,15 @@ def learned_map(call: Call, data: Data, negligible: bool) -> Data:
     return result
 
 
+def _numbered_listing(data: Data, op: str) -> list[Node]:
+    """Categories that were listed from some rows are an encoder, once their codes are taken."""
+    node = only_node(data)
+    if op != "codes" or node is None or not is_op(node, "categories"):
+        return []
+    listings = (each for each in nearby(node.inputs[1:], Statistic) if each.kind == "encoder")
+    return [replace(each, negligible=False, keys=()) for each in listings]
+
+
 @behaviour
 def learn_and_apply(call: Call) -> Value:
     data = call.data
@@ -230,7 +241,8 @@ def learn_and_apply(call: Call) -> Value:
     )
     if is_fixed:
         op = "categories" if call.get("categories") is not None else call.op
-        return each_column(data, op, call.span, *scoring.nodes_in([call.get("fixed")]))
+        learned = [*scoring.nodes_in([call.get("fixed")]), *_numbered_listing(data, op)]
+        return each_column(data, op, call.span, *learned)
     result = learned_map(call, data, call.flag("negligible"))
     if call.flag("with_extra") or call.keywords.get("retbins") is True:
         state = Data(None, {key: node.inputs[-1] for key, node in result.columns.items()}, "value")
