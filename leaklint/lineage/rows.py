@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from leaklint.lineage.span import Span
@@ -33,6 +34,7 @@ class Rows:
     span: Span
     name: str = ""  # what the user calls these rows, for messages
     pieces: Pieces = field(init=False, repr=False)
+    serial: int = field(default_factory=count().__next__, init=False)  # orders those of one line
     # What was derived from these rows, so that taking the same subset twice gives one object.
     derived: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -268,7 +270,8 @@ def shared_pieces(a: Pieces, b: Pieces) -> Pieces:
 
 def steps_of(pieces: Pieces) -> list[Rows]:
     """Every subset that these rows went through, in source order."""
-    return sorted({step for piece in pieces for step in piece.steps}, key=lambda s: s.span.order)
+    steps = {step for piece in pieces for step in piece.steps}
+    return sorted(steps, key=lambda step: (step.span.order, step.serial))
 
 
 def lineage_of(rows: Rows) -> Iterator[Rows]:

@@ -10,6 +10,7 @@ from leaklint.lineage.rows import (
     Side,
     Split,
     Stacked,
+    Table,
     lineage_of,
 )
 from leaklint.lineage.span import Span
@@ -137,11 +138,19 @@ def _resumes(estimator: Estimator) -> bool:
     )
 
 
-def _is_resumed(run: Run, estimator: Estimator) -> bool:
-    """A network that is built once goes on learning from fold to fold."""
-    made_in = estimator.made_in
-    is_outside = made_in is not None and any(f.split and f not in made_in for f in run.loops)
-    return _resumes(estimator) and is_outside
+def _resumed_over(run: Run, estimator: Estimator, rows: Rows | None) -> Rows | None:
+    """A network that is built once goes on learning from fold to fold, and so from all rows."""
+    if rows is None or estimator.made_in is None or not _resumes(estimator):
+        return None
+    later = [loop for loop in run.loops if loop not in estimator.made_in]
+    sides = [step for step in lineage_of(rows) if isinstance(step, Side)]
+    if any(loop.split for loop in later):
+        return next((each.parent for each in sides if each.split.folds), rows)
+    redrawn = [split for loop in later for split in loop.redrawn]
+    return next(
+        (each.parent for each in sides if each.split in redrawn and isinstance(each.parent, Table)),
+        None,
+    )
 
 
 def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span: Span) -> Model:
@@ -150,17 +159,15 @@ def train(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
     if is_else and other and other.stopped_by and other.rows is data.rows:
         return other  # the branch that stops early may be the one that runs
     data = _through_layers(run, estimator, data, span)
-    is_resumed = _is_resumed(run, estimator)
-    if is_resumed and data.rows is not None:
-        folds = (s for s in lineage_of(data.rows) if isinstance(s, Side) and s.split.folds)
-        data = on(data, next((each.parent for each in folds), data.rows))
+    if (seen := _resumed_over(run, estimator, data.rows)) is not None:
+        data = on(data, seen)
     estimator.model = Model(
         span=span,
         name=name,
         rows=data.rows,
         dropped=data.dropped,
         package=package_of(estimator),
-        is_resumed=is_resumed,
+        is_resumed=seen is not None,
         tunes=tuple(estimator.spec.options.get("tunes", ())),
         is_tuned=is_tuned(estimator),
         settings=possible_settings(estimator),

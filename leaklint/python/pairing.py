@@ -57,8 +57,8 @@ def paired_labels(features: Data, labels: Data, span: Span) -> tuple[Node, ...]:
         return nodes
     # Sliding windows start where their loop says, so the slice only keeps step with them.
     windows = _sequences(features)
-    if lead is not None and lead < 0 and not windows:
-        return nodes  # the features only lost a header, or rows with no history
+    if not windows and ((lead or 0) < 0 or not _starts(labels.rows)):
+        return nodes  # the features only lost a header, or some other rows at their start
     function, rows = (
         ("sequence", 2 * UNKNOWN_DISTANCE)
         if windows or _is_gathered(features, labels)

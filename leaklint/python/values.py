@@ -158,6 +158,7 @@ class Turns:
     over: Rows | None = None
     within_row: bool = False  # it goes through one row's parts, such as its words
     split: Split | None = None  # whose folds it goes through
+    redrawn: list[Split] = field(default_factory=list)  # splits that each turn makes differently
     is_over: bool = False
     samples: list[Rows] = field(default_factory=list)  # tables of which each turn takes one part
     files: list[Rows] = field(default_factory=list)  # those of them that each turn reads anew

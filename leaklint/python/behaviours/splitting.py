@@ -37,6 +37,7 @@ from leaklint.python.subsets import (
 )
 from leaklint.python.values import (
     Bounds,
+    Counter,
     Data,
     External,
     Instance,
@@ -241,6 +242,10 @@ def split(call: Call) -> Value:
     if (first := next(data_in(Items(wholes)), None)) is not None:
         _pair_by_seed(call, cut, first)
         cut.within = group_names(first)
+    is_varied = cut.is_unseeded or isinstance(only_node(call.keywords.get("random_state")), Counter)
+    for loop in call.run.loops[-1:] if kind == "random" and is_varied else ():
+        if first is not None and first.rows not in loop.files:
+            loop.redrawn.append(cut)
     shares = call.get("shares")
     count = len(shares.items) if isinstance(shares, Items) and len(shares.items) > 2 else 2
     parts = [
