@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 # A quote that is never closed matches nothing and is passed over.
+# On Python 3.11.2, `*+` over a group with a look-ahead goes wrong, so those are atomic groups.
 PYTHON_STRING = (
-    r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
-    r"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
+    r'"""(?>(?:[^"\\]++|\\.|"(?!""))*)"""'
+    r"|'''(?>(?:[^'\\]++|\\.|'(?!''))*)'''"
     r'|"(?:[^"\\\n]++|\\.)*+"'
     r"|'(?:[^'\\\n]++|\\.)*+'"
 )

@@ -12,10 +12,7 @@ from leaklint.lineage.rows import (
 from leaklint.lineage.span import Span
 from leaklint.python.columns import names_of, settled
 from leaklint.python.computing import combine, nearby
-from leaklint.python.conversion import (
-    data_in,
-    field_of,
-)
+from leaklint.python.conversion import data_in, field_of
 from leaklint.python.operators import CALLABLES, LONGEST_LIST
 from leaklint.python.selection import unsure
 from leaklint.python.state import MISSING

@@ -4,18 +4,8 @@ from leaklint.lineage.vocabulary import is_moment
 from leaklint.python import ir
 from leaklint.python.instances import Keywords
 from leaklint.python.label_hints import note_label_argument
-from leaklint.python.state import (
-    MISSING,
-    Run,
-)
-from leaklint.python.values import (
-    Entries,
-    External,
-    Function,
-    Items,
-    Unknown,
-    Value,
-)
+from leaklint.python.state import MISSING, Run
+from leaklint.python.values import Entries, External, Function, Items, Unknown, Value
 
 
 def bind_parameters(
