@@ -11,7 +11,7 @@ from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
 from leaklint.lineage.graph import Model, Stored
 from leaklint.lineage.names import names_a_label
-from leaklint.lineage.nodes import Lookup, Map, Node, Source, plain
+from leaklint.lineage.nodes import Lookup, Map, Node, Source, ancestry, plain
 from leaklint.lineage.predicates import columns_in, is_by_row_id, is_op, op_of
 from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped, is_written_out
 
@@ -77,7 +77,8 @@ def _is_repaired(visit: Visit, label: Label) -> bool:
 
 
 def _only_recodes(feature: Node, label: Label) -> bool:
-    return columns_in(feature) <= {source.column for source in label.ingredients}
+    steps = ancestry([feature], stop=label.is_own)
+    return not any(isinstance(each, Source) and not label.is_own(each) for each in steps)
 
 
 def _counts_gaps(visit: Visit) -> bool:

@@ -92,6 +92,7 @@ class Statistic(Node):
     negligible: bool = False
     supervised: bool = False  # its last input was handed over as the label
     scales: bool = False  # it gives each column another unit and origin
+    leaves_no_gaps: bool = False  # in any column that it is applied to
     made_at: Span | None = None  # where the object that learns it was created
 
 

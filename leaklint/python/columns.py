@@ -141,12 +141,12 @@ def merged(data: Data, span: Span) -> Node:
 
 
 @lru_cache(maxsize=8192)
-def _literals(template: str) -> list[str]:
+def fixed_parts(template: str) -> list[str]:
     return re.split(r"\{[^{}]*\}", template)
 
 
 def template_matches(template: str, name: str) -> bool:
-    first, *rest = literals = _literals(template)
+    first, *rest = literals = fixed_parts(template)
     if not rest or not any(literals) or not (name.startswith(first) and name.endswith(rest[-1])):
         return False
     at = len(first)

@@ -385,6 +385,11 @@ def listed(value: Value) -> list[Value]:
     return [] if value is None else [value]
 
 
+def as_keywords(value: Value) -> dict[str, Value]:
+    """Read a dict that a library passes on as `**keywords`."""
+    return {str(k): v for k, v in value.items.items()} if isinstance(value, Entries) else {}
+
+
 def as_key(value: Value, span: Span) -> Value:
     """View a dict's key as data, if it comes from rows."""
     return as_data(value, span) if any(data.rows for data in data_in(value)) else known(value)

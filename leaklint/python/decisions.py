@@ -15,6 +15,7 @@ from leaklint.python.scoring import (
     holds_model,
     nodes_in,
     note_use,
+    read_logs,
     score_at_stop,
     scored_in,
     scores_in,
@@ -138,6 +139,7 @@ def _is_position(node: Node) -> bool:
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
     read_trials(*(each for value in values for each in listed(value)))
+    read_logs(values)
     made = [each for each in run.graph.decisions if run.depth <= each.depth]
     if not made:
         return

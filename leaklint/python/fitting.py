@@ -18,6 +18,7 @@ from leaklint.python import scoring
 from leaklint.python.columns import beside, merged, settled, some_columns, unnamed
 from leaklint.python.computing import each_column
 from leaklint.python.conversion import (
+    as_keywords,
     listed,
 )
 from leaklint.python.estimator_values import (
@@ -50,7 +51,6 @@ from leaklint.python.subsets import (
 )
 from leaklint.python.values import (
     Data,
-    Entries,
     Estimator,
     Function,
     Instance,
@@ -222,8 +222,7 @@ def transform(run: Run, step: Value, data: Data, span: Span) -> Data:
         return _with_output(run, estimator, data, span)
     if isinstance(function := estimator.settings.get("func"), Function | Method | Partial):
         at = span if isinstance(function, Function) else estimator.span  # the line to change
-        given = estimator.settings.get("kw_args")
-        named = {str(k): v for k, v in given.items.items()} if isinstance(given, Entries) else {}
+        named = as_keywords(estimator.settings.get("kw_args"))
         return table(run.call(function, [data.like()], named, at), at)
     if kind == "model":
         return _applied(data, importances(estimator, span), {"mixes": True}, span)

@@ -73,6 +73,7 @@ def learn(run: Run, estimator: Estimator, data: Data, labels: Data | None, span:
         supervised=supervised,
         negligible=bool(options.get("negligible")),
         scales=bool(options.get("scales")),
+        leaves_no_gaps=bool(options.get("leaves_no_gaps")),
         made_at=estimator.span,
     )
     run.journal.fitted.append(estimator.learned)

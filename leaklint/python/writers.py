@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from leaklint.lineage.names import ANY_PATH, without_role
-from leaklint.python.columns import template_matches
+from leaklint.python.columns import fixed_parts, template_matches
 from leaklint.workspace import Unreadable, Workspace
 
 MOST_WRITERS = 3
@@ -91,7 +91,7 @@ def may_spell(template: str, file_name: str) -> bool:
 
 
 def _telling_part(template: str) -> str:
-    parts = re.split(r"\{[^{}]*\}", template.rpartition(".")[0])
+    parts = fixed_parts(template.rpartition(".")[0])
     is_telling = len(parts) > 1 and without_role(" ".join(parts)) - ANY_PATH
     return max(parts, key=len) if is_telling and len("".join(parts)) >= FEWEST_LETTERS else ""
 

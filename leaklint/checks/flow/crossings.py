@@ -145,19 +145,37 @@ def _spans_groups(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
 
 
 def _spans_joined_examples(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
-    """A table that brings the label, or is joined by the row's id, holds the examples too."""
+    """A table that brings the label, or more of each row's own facts, holds the examples too."""
     if statistic.keys:
         return False
     lookups = (each.node for each in visit.path() if isinstance(each.node, Lookup))
-    by_id = (each.join for each in lookups if is_by_row_id(each))
+    joins = [(join, join.right) for join in holdout.training.label.joins]
+    joins += [(each.join, _examples_behind(each, statistic, visit)) for each in lookups]
     return any(
         join.left
-        and join.right
-        and not is_grouped(join.right)
-        and covers(statistic.learned_from.pieces, join.right.pieces)
+        and rows
+        and not is_grouped(rows)
+        and covers(statistic.learned_from.pieces, rows.pieces)
         and covers(join.left.pieces, holdout.held.pieces | holdout.trained.pieces)
-        for join in (*holdout.training.label.joins, *by_id)
+        for join, rows in joins
     )
+
+
+def _examples_behind(lookup: Lookup, statistic: Statistic, visit: Visit) -> Rows | None:
+    """The joined rows, where they are the examples' own, and not those of places or products."""
+    right = lookup.join.right
+    if right is None or is_by_row_id(lookup):
+        return right
+    if statistic.made_at is None and not fills_gaps(visit):
+        return None
+    *_, table = lineage_of(right)
+    if isinstance(table, Grouped):  # each example's events, summed up
+        return (
+            table.parent
+            if any(map(vocabulary.is_key, frozenset().union(*map(columns_in, table.keys))))
+            else None
+        )
+    return right if getattr(table, "role", None) == "train" else None
 
 
 def _spans_series(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:

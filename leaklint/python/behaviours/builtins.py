@@ -14,6 +14,7 @@ from leaklint.python.computing import each_column
 from leaklint.python.conversion import (
     as_data,
     as_key,
+    as_keywords,
     data_in,
     field_of,
     known,
@@ -259,9 +260,8 @@ def best_few(call: Call) -> Value:
 def call_back(call: Call) -> Value:
     """A thread, or a sweep's agent, runs the function that it is given."""
     if isinstance(function := call.get("function"), Function | Partial):
-        given, named = call.get("args"), call.get("kwargs")
+        given, keywords = call.get("args"), as_keywords(call.get("kwargs"))
         arguments = list(given.items) if isinstance(given, Items) else []
-        keywords = {str(k): v for k, v in named.items.items()} if isinstance(named, Entries) else {}
         call.run.call(function, arguments, keywords | {"**": None}, call.span)
     return call.unknown()
 

@@ -1,6 +1,5 @@
 """Statistics learned across rows without an estimator."""
 
-from dataclasses import replace
 from itertools import islice
 from math import inf
 from typing import Any
@@ -10,6 +9,7 @@ from leaklint.lineage.nodes import Map, Node, Source, Statistic
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import is_grouped
 from leaklint.python import scoring
+from leaklint.python.behaviours.rowwise import as_encoder
 from leaklint.python.columns import beside, merged, settled, unnamed
 from leaklint.python.computing import across, aggregate, combine, each_column, nearby
 from leaklint.python.conversion import (
@@ -225,8 +225,8 @@ def _numbered_listing(data: Data, op: str) -> list[Node]:
     node = only_node(data)
     if op != "codes" or node is None or not is_op(node, "categories"):
         return []
-    listings = (each for each in nearby(node.inputs[1:], Statistic) if each.kind == "encoder")
-    return [replace(each, negligible=False, keys=()) for each in listings]
+    listings = map(scalar, nearby(node.inputs[1:], Statistic))
+    return list(filter(None, map(as_encoder, listings)))
 
 
 @behaviour

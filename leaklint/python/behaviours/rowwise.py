@@ -29,6 +29,7 @@ from leaklint.python.conversion import (
 )
 from leaklint.python.decisions import note_printed
 from leaklint.python.operators import binary, holds_fitted, resolve
+from leaklint.python.scoring import count_rounds
 from leaklint.python.selection import assign, select
 from leaklint.python.state import Call, behaviour
 from leaklint.python.subsets import among, reworked
@@ -174,6 +175,7 @@ def literal(call: Call) -> Value:
 @behaviour
 def size(call: Call) -> Value:
     value = call.get("data")
+    count_rounds(value)
     if isinstance(value, Instance):
         found = call.run.method(value, "__len__", [], {}, call.span)
         return call.unknown() if found is value else found
@@ -203,6 +205,7 @@ def size(call: Call) -> Value:
 
 @behaviour
 def shape(call: Call) -> Value:
+    count_rounds(call.data)
     rows = call.data.rows
     height = length(rows, call.span) if rows else call.unknown()
     return Items([height, call.unknown(), call.unknown()], "shape")
@@ -308,7 +311,7 @@ def fill(call: Call) -> Value:
 def _has_no_gaps(node: Node) -> bool:
     """Whether a named column was just imputed, or filled with one number for all rows."""
     if is_op(node, "apply") and not node.wide:
-        return getattr(node.inputs[-1], "function", "").endswith("Imputer")
+        return getattr(node.inputs[-1], "leaves_no_gaps", False)
     if node.wide or not is_op(node, "fill") or node.inputs[-1].rows is not None:
         return False
     filler = first_operand(node.inputs[-1])

@@ -90,7 +90,10 @@ def train(call: Call) -> Value:
     if call.flag("formula"):
         data, truth = formula_columns(call.get("formula"), data, span)
     if call.flag("cross_validates"):
-        return fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
+        log = fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
+        for each in scoring.scored_in([log]):
+            each.is_silent_log = not call.keywords.keys() & {"verbose_eval", "verbose", "callbacks"}
+        return log
     fitting.fit_estimator(run, model, data, truth, span)
     watched = call.get("watched")
     pairs = watched.items if isinstance(watched, Items) and watched.kind != "dataset" else [watched]
