@@ -107,11 +107,17 @@ def _is_in_time_order(window: Window, reading: Reading) -> bool:
     is_series = any(w.function not in FILLS for w in others) or reading.use.label.is_ahead
     return bool(
         sorts
+        or _is_cut_by_time(reading.use)
         or window.order
         or is_series
         or (rows and is_grouped(rows))
         or (rows and any(p.table.in_time_order for p in rows.pieces))
     )
+
+
+def _is_cut_by_time(use: Use) -> bool:
+    steps = steps_of(use.rows.pieces) if use.rows and use.model else ()
+    return any(getattr(step, "by_time", False) for step in steps)
 
 
 def _severity(scene: Scene, reading: Reading, window: Window) -> Severity:
@@ -147,11 +153,14 @@ def _severity(scene: Scene, reading: Reading, window: Window) -> Severity:
 
 def _across_entities(scene: Scene, reading: Reading) -> Iterator[Finding]:
     for at, window in enumerate(reading.windows):
-        if window.function != "shift" or window.partition or window.reach.last >= 0:
+        if window.function != "shift" or window.reach.last >= 0:
             continue
         earlier = (w for w in reading.windows[at + 1 :] if w.function not in FILLS)
         inner = next((w for w in earlier if w.partition and not _is_by_runs(w)), None)
-        entity = (inner and _group_names(inner)) or _sorted_by_entity(window)
+        if window.partition:
+            entity = _finer_entity(window)
+        else:
+            entity = (inner and _group_names(inner)) or _sorted_by_entity(window)
         if (
             entity
             and not vocabulary.is_ordering(entity[0])
@@ -162,8 +171,8 @@ def _across_entities(scene: Scene, reading: Reading) -> Iterator[Finding]:
             yield Finding(
                 RULE,
                 reading.use.severity,
-                f"{scene.quote(window.span)} runs across `{entity[0]}`, so each one's first "
-                "row gets another's latest value",
+                f"{scene.quote(window.span)} runs across `{entity[len(window.partition)]}`, so "
+                "each one's first row gets another's latest value",
                 f"Shift inside the group: `PARTITION BY {entity[0]}`."
                 if window.in_sql
                 else "Shift inside the group: "
@@ -180,6 +189,21 @@ def _is_by_runs(window: Window) -> bool:
 
 def _group_names(window: Window) -> list[str]:
     return list(window.key_names) or sorted(columns_in(window.partition[0]))[:1]
+
+
+def _finer_entity(window: Window) -> list[str]:
+    """The sort's keys, where it keeps several series one after another within each group."""
+    sort = last_sort(window.rows) if window.rows and not window.order else None
+    if sort is None or window.rows is None or not leading_entity(window.rows):
+        return []
+    keys, count = sort_names(sort)[:-1], len(window.partition)
+    if len(keys) <= count or set(keys[:count]) != set(window.key_names):
+        return []
+    tested = {name for step in steps_of(window.rows.pieces) for name in getattr(step, "basis", ())}
+    is_series = (
+        keys[count] and keys[count] not in tested and not vocabulary.is_ordering(keys[count])
+    )
+    return keys[: count + 1] if is_series else []
 
 
 def _sorted_by_entity(window: Window) -> list[str]:

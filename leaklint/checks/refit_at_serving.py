@@ -147,6 +147,8 @@ def _is_harmless(statistic: Statistic, visit: Visit) -> bool:
     keys = key_names(statistic)
     if is_guard(statistic):
         return True
+    if statistic.function in ("unique", "set") and visit.passes("==") and statistic.negligible:
+        return True  # each value in turn picks its own rows, whichever others there are
     origins = {table.origin for table in tables_behind(statistic.learned_from)}
     if statistic.kind == "encoder" and origins > {"request"}:
         return True  # the other rows that a request is stacked on supply the categories

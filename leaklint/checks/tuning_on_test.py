@@ -169,7 +169,9 @@ def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     is_final |= is_test and _is_acted_on(scene, decision) and not is_threshold
     # Naming the best kind of model adds nothing to the scores that stand side by side.
     is_caption = _is_only_named(choice) and not _is_acted_on(scene, decision)
-    if not is_final or choice.has_unscored_test or is_caption:
+    # The folds' best rounds are the estimate of how the predictions for a test file will score.
+    is_estimate = decision.is_round and is_held_by_folds(choice.rows)
+    if not is_final or (choice.has_unscored_test and not is_estimate) or is_caption:
         return "note"
     if decision.is_glance:
         return "warning" if _is_headline(scene, decision) and not choice.is_among_kinds else "note"
@@ -284,10 +286,20 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         is_read_again = tables_behind(each.held) == tables_behind(rows) and is_grouped(rows)
         if each.held.name == rows.name and (is_read_again or not is_from_storage(rows)):
             continue  # the same summary, or the parameter of that name in another method
+        if _is_other_segment(each, model):
+            continue
         is_apart = are_unrelated(model.rows, each.trained)
         is_test = all(table.role == "test" for table in tables_behind(each.held))
         if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
             yield each
+
+
+def _is_other_segment(other: Holdout, model: Model) -> bool:
+    """One helper searches for each shop or region in turn, and no search vouches for another."""
+    fit = other.training.model
+    if fit is None or fit is model or fit.span != model.span or model.rows is None:
+        return False
+    return not overlap(other.trained.pieces, model.rows.pieces)
 
 
 def _sums_up(totals: Rows, rows: Rows) -> bool:

@@ -109,6 +109,7 @@ class Cutoff:
     value: float | None  # None where it is not written out
     after: int
     is_in_loop: bool
+    is_curve: bool = False  # a metric tries every threshold at once
     scored_at: Span | None = None
 
 

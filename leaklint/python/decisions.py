@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from leaklint.lineage.graph import BEST, Decision, Prediction
 from leaklint.lineage.nodes import Map, Node
-from leaklint.lineage.predicates import is_op
+from leaklint.lineage.predicates import is_op, op_of
 from leaklint.lineage.span import Span
 from leaklint.python import ir
 from leaklint.python.computing import nearby
-from leaklint.python.conversion import listed
+from leaklint.python.conversion import listed, only_node
 from leaklint.python.scoring import (
     holds_model,
     nodes_in,
@@ -73,6 +73,15 @@ def decide(
                 depth=max(run.depth - is_running, 0),
             )
         )
+
+
+def keep_best_so_far(run: Run, best: Value, span: Span) -> None:
+    extreme = only_node(best)
+    if extreme is None or extreme.rows is not None or not scores_in([best]):
+        return
+    is_new = all(each.span != span for each in run.graph.decisions[-1:])
+    if is_new and not finds_worst(op_of(extreme), [best]):
+        decide(run, [best], BEST, span, is_kept=True, is_running=True)
 
 
 def _is_network(run: Run, prediction: Prediction) -> bool:

@@ -96,7 +96,8 @@ def fit_estimator(
             else:
                 data = fit_transform(run, step, data, labels, span)
         fit(run, steps[-1][1], data, labels, span)
-        run.journal.fitted = apart  # a pipeline's steps are saved with it
+        run.journal.piped += run.journal.fitted[len(apart) :]
+        run.journal.fitted = apart
         if (model := getattr(final_step(estimator), "model", None)) is not None:
             model.given = given
     elif kind == "columns":

@@ -1,7 +1,8 @@
 """Models that the project writes itself. With no library in sight, only their names tell."""
 
-from leaklint.lineage.names import names_a_fit, names_a_score, words
+from leaklint.lineage.names import names_a_fit, names_a_score, without_role, words
 from leaklint.lineage.nodes import plain
+from leaklint.lineage.rows import Rows, Table
 from leaklint.lineage.span import Span
 from leaklint.python import scoring
 from leaklint.python.columns import fields_at
@@ -80,7 +81,14 @@ def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Va
         return result
     labels = {plain(each) for each in predictions[0].model.labels}
     is_scored = any(only_node(each) in labels for each in given) or (
-        all(each.shape == "column" and each.rows is predictions[0].rows for each in given)
+        all(_is_column_of(each, predictions[0].rows) for each in given)
         and scoring.may_be_scored(given)
     )
     return scoring.score(run, [*given], span) if is_scored else result
+
+
+def _is_column_of(data: Data, rows: Rows | None) -> bool:
+    is_label_file = isinstance(data.rows, Table) and without_role(
+        data.rows.name.partition(".")[0]
+    ) == {"y"}
+    return is_label_file or (data.shape == "column" and data.rows is rows)

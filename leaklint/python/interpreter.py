@@ -18,7 +18,7 @@ from leaklint.python.values import Data, Module, Scope, Value
 from leaklint.python.writers import writers_of
 from leaklint.workspace import Unreadable
 
-LONGEST_CHAIN_OF_SCRIPTS = 6
+LONGEST_CHAIN_OF_SCRIPTS = 16
 
 
 class Interpreter(Run):
@@ -99,16 +99,17 @@ class Interpreter(Run):
         self.graph.problems += [Problem(path, reason) for reason in failures]
 
     def run_writer_of(self, file_name: str, is_local: bool, folder: str = "") -> None:
-        if (
-            len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS
-            or (file_name, self.scripts[-1]) in self.sought
-        ):
+        if (file_name, self.scripts[-1]) in self.sought:
             return
         self.sought.add((file_name, self.scripts[-1]))
         place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
         writers, key = writers_of(file_name, *place), self.setting_keys.get(file_name)
         writers = writers or (writers_of(key, *place) if key else [])
         writers = [path for path in writers if path not in self.set_aside]
+        if writers and len(self.scripts) >= LONGEST_CHAIN_OF_SCRIPTS:
+            reason = f"its data passes through more than {LONGEST_CHAIN_OF_SCRIPTS} scripts"
+            self.graph.problems.append(Problem(self.scripts[0], reason))
+            return
         for at, path in enumerate(writers):
             if path in self.upstream or file_name in self.files:
                 continue
@@ -127,6 +128,8 @@ class Interpreter(Run):
                 journal.graph.problems.append(Problem(self.scripts[0], reason))
             finally:
                 self.scripts.pop()
+                own = (each for each in self.graph.problems if each.path == self.scripts[0])
+                journal.graph.problems += own
                 journal.steps, self.journal = self.journal.steps, journal
             has_rival = dirname(path) in map(dirname, writers[at + 1 :])
             if has_rival and len(self.scripts) == 1 and isinstance(self.files.get(file_name), Data):

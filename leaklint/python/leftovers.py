@@ -61,11 +61,12 @@ def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
         for data in _tables(value, 0)
         if data.rows is not None
     ]
+    sides = [(name, data, _where_set(run, name) or at) for name, data, at in kept] + exported
     if not any(model.rows is not None and not model.implied for model in run.graph.models):
-        _imply_models(run, [*kept, *exported])
+        _imply_models(run, sides)
         sql.declare_fetched(run.graph)
     else:
-        _imply_models(run, _split_for_no_model(run.graph, [*kept, *exported]))
+        _imply_models(run, _split_for_no_model(run.graph, sides))
     _store(run, exported, exported=True)
     # A function's own variables end with it, but what it did to its arguments lasts.
     lasting = [each for each in kept if is_top_level or each[0] in journal.lasting]
@@ -78,6 +79,12 @@ def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
 def _is_trial_result(value: Value) -> bool:
     """What Hyperopt asks its objective to return."""
     return isinstance(value, Entries) and value.items.keys() >= {"loss", "status"}
+
+
+def _where_set(run: Run, name: str) -> Span | None:
+    code, target = run.journal.assigned.get(name, (None, None))
+    is_here = code is not None and code.path == run.scripts[0]
+    return code.span(target.start, target.end) if is_here and code and target else None
 
 
 def _last_changed(data: Data, made: Span) -> Span:
@@ -261,10 +268,13 @@ def _note_unsaved_steps(run: Run) -> None:
         if estimator.model is not None:
             estimator.model.saved_at = span
     safe = {estimator.learned for estimator, _, _ in saved} | journal.inspected
-    lost = {step for step in journal.fitted if not is_written_out(step.learned_from)} - safe
+    is_taken_apart = not any(estimator.steps for estimator, _, _ in saved)
+    fitted = journal.fitted + (journal.piped if is_taken_apart else [])
+    lost = {step for step in fitted if not is_written_out(step.learned_from)} - safe
     refits = {each.span: each.learned for each, _, _ in saved}
+    saved_kinds = [each for each, _, _ in saved]
     for estimator, name, span in saved if lost else ():
-        model = estimator.model
+        model = estimator.model or _as_model(estimator, saved_kinds)
         if model is None or model.rows is None:
             continue
         if is_written_out(model.rows):
@@ -279,6 +289,16 @@ def _note_unsaved_steps(run: Run) -> None:
             for step in _applied_steps(model.features.values())
             if step in lost and not any(_stands_in(each, step, model) for each, _, _ in saved)
         ]
+
+
+def _as_model(step: Estimator, saved: list[Estimator]) -> Model | None:
+    """A clustering that is saved with no model beside it is what will be served."""
+    given = step.fitted_on
+    if given is None or not step.spec.options.get("clusters") or any(e.model for e in saved):
+        return None
+    return Model(
+        span=step.span, name=step.spec.short_name, rows=given.rows, features=settled(given)
+    )
 
 
 def _stands_in(saved: Estimator, step: Statistic, model: Model) -> bool:

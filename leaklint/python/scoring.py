@@ -187,6 +187,9 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
     tests = {each.span for each in nearby(predicted, Map)} if run.graph.cutoffs else ()
     for cutoff in (each for each in run.graph.cutoffs if each.span in tests):
         cutoff.scored_at = cutoff.scored_at or span
+    if metric.endswith("curve"):
+        after = len(run.graph.scores)
+        run.graph.cutoffs += [Cutoff(span, p, None, after, False, True, span) for p in predictions]
     if len(predictions) > 1:
         _note_weights(run, predicted)
     mark_scored(run, predictions, span)

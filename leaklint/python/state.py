@@ -82,6 +82,8 @@ class Journal:
     saved_in_loops: set[Span] = field(default_factory=set)
     saved_by_score: list[str] = field(default_factory=list)  # files written where a score says so
     fitted: list[Statistic] = field(default_factory=list)
+    piped: list[Statistic] = field(default_factory=list)  # steps that a pipeline has fitted
+    assigned: dict[str, tuple[Code, ir.Name]] = field(default_factory=dict)  # last, by name
     returned: list[tuple[Function, Value]] = field(default_factory=list)  # to nobody in sight
     lasting: set[str] = field(default_factory=set)  # parameters and attributes, by name
     locals: dict[str, Value] = field(default_factory=dict)  # of the function that ended last

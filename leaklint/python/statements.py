@@ -18,6 +18,7 @@ from leaklint.python.decisions import (
     decide,
     decide_between,
     is_never_read,
+    keep_best_so_far,
     note_printed,
     targets_in,
 )
@@ -135,15 +136,27 @@ def _as_update(run: Run, statement: ir.Assign) -> ir.Update | None:
     return ir.Update(ir.Binary(target.start, value.end, "+", target, value.right))
 
 
+def _keeps_extreme(statement: ir.Assign) -> bool:
+    """`best = max(best, score)`."""
+    call, names = statement.value, [getattr(each, "name", "") for each in statement.targets]
+    if not isinstance(call, ir.Call) or getattr(call.function, "name", "") not in ("max", "min"):
+        return False
+    given = [getattr(each, "name", None) for _, each in call.arguments]
+    return len(given) == 2 and len(names) == 1 and names[0] in given
+
+
 def _assign(run: Run, statement: ir.Assign) -> Jump:
     if run.conditions and (update := _as_update(run, statement)) is not None:
         return _update(run, update)
     value = run.evaluate(statement.value)
     if not statement.targets and isinstance(statement.value, ir.Name):
         note_printed(run, [value])  # a notebook shows it
+    if run.depth and run.graph.scores and _keeps_extreme(statement):
+        keep_best_so_far(run, value, run.span(statement.value))
     for target in statement.targets:
         if isinstance(target, ir.Name):
             bind(run, target, value, NOWHERE)
+            run.journal.assigned[target.name] = (run.here.code, target)
         else:
             bind(run, target, value, run.here.code.span(target.start, statement.value.end))
     return None

@@ -12,7 +12,9 @@ from leaklint.workspace import Unreadable, Workspace
 
 MOST_WRITERS = 3
 FEWEST_LETTERS = 6  # of a file's name, beside its unknown parts
-_VERBS = ("to_csv", "to_parquet", "to_pickle", "to_feather", "save")
+_VERBS = ("to_csv", "to_parquet", "to_pickle", "to_feather", "to_sql", "save")
+_CALL = re.compile(r"(\w+)\(")
+_DEFINITION = re.compile(r"(?m)^[ \t]*def (\w+)\(")
 _NAME = re.compile(r"['\"/]([\w.-]+)['\"]")
 _WRITES = re.compile(
     r"\.(to_(csv|parquet|pickle|feather|hdf|excel|json|sql)|write|sink_)|(dump|save|write)\w*\("
@@ -20,7 +22,7 @@ _WRITES = re.compile(
 )
 # The path is not one plain string.
 _WRITES_TO_VARIABLE = re.compile(
-    r"(\.to_(csv|parquet|pickle|feather)|\b(np|numpy)\.save)\((?!r?(['\"])[^'\"]*\4\s*[,)])"
+    r"(\.to_(csv|parquet|pickle|feather|sql)|\b(np|numpy)\.save)\((?!r?(['\"])[^'\"]*\4\s*[,)])"
 )
 _READS = re.compile(r"\b(read|scan)[_.(]")
 _TEMPLATE = re.compile(r"[\w.-]{3,80}\{[\w.]*\}[\w.{}-]{1,80}|\{[\w.]*\}_[\w.-]{3,80}")
@@ -54,6 +56,28 @@ def _writes_to_variable(path: str, workspace: Workspace) -> bool:
 def _writes_to_attribute(path: str, name: str, workspace: Workspace) -> bool:
     lines = lines_with(path, f".{name}", workspace)
     return _writes([line for line in lines if re.search(rf"[( ][\w.]+\.{name}\s*[,)]", line)])
+
+
+def _calls_saver(lines: list[str], workspace: Workspace) -> bool:
+    """Whether a line calls one of the project's functions that writes a table and reads none."""
+    called = {name for line in lines if not _READS.search(line) for name in _CALL.findall(line)}
+    return any(
+        not called.isdisjoint(_savers(chunk.text))
+        for verb in (_VERBS if called else ())
+        for path in workspace.mentioning(verb)
+        if path.endswith(".py") and lines_with(path, verb, workspace)
+        for chunk in workspace.chunks(path)
+    )
+
+
+@lru_cache(maxsize=512)
+def _savers(text: str) -> frozenset[str]:
+    parts = _DEFINITION.split(text)
+    return frozenset(
+        name
+        for name, body in zip(parts[1::2], parts[2::2], strict=True)
+        if _WRITES_TO_VARIABLE.search(body) and not _READS.search(body)
+    )
 
 
 def _saves_as(stem: str, lines: list[str]) -> bool:
@@ -149,6 +173,9 @@ def writers_of(
             # A constant may be shared through a module of settings.
             users = workspace.mentioning(alias) if alias.isupper() else [path]
             found.update(user for user in users if _writes(lines_with(user, alias, workspace)))
+            handed.update(
+                u for u in users if _calls_saver(lines_with(u, alias, workspace), workspace)
+            )
             # So may an attribute of an object of settings.
             users = workspace.mentioning(alias) if not alias.isupper() else []
             handed.update(u for u in users if _writes_to_attribute(u, alias, workspace))
@@ -157,7 +184,7 @@ def writers_of(
             path, workspace
         ):
             handed.add(path)
-        if is_near and _saves_as(stem, with_part):
+        if (is_near and _saves_as(stem, with_part)) or _calls_saver(lines, workspace):
             handed.add(path)
     scripts = [
         path

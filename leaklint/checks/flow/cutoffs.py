@@ -15,6 +15,8 @@ def copied_cutoffs(graph: Graph) -> Iterator[CopiedWinner]:
             continue
         earlier = [each for each in graph.cutoffs[:at] if _is_like(each, final)]
         tried = [each for each in earlier if each.is_in_loop and each.scored_at]
+        if final.value and round(final.value, 2) != final.value:  # it was read off, not guessed
+            tried += [each for each in earlier if each.is_curve]
         values = {each.value for each in tried}
         is_among = None in values or (len(values) >= FEWEST_CANDIDATES and final.value in values)
         is_new = all(each.is_in_loop or each.value != final.value for each in earlier)

@@ -18,7 +18,9 @@ class CopiedWinner(NamedTuple):
 
 
 def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
-    decided = {each for decision in graph.decisions for each in decision.predictions}
+    decided = {
+        each for choice in graph.decisions if not choice.is_glance for each in choice.predictions
+    }
     turns: dict[object, list[int]] = defaultdict(list)
     for at, (prediction, _) in enumerate(graph.scores):
         if not prediction.internal and prediction.model.settings and not prediction.model.is_tuned:

@@ -14,7 +14,6 @@ from leaklint.python.source import Code
 from leaklint.python.state import Call, Run, behaviour
 from leaklint.python.strings import Written, formatted, joined, place_of, written
 from leaklint.python.values import Data, Scope, Unknown, Value
-from leaklint.python.writers import lines_with
 from leaklint.workspace import Chunk, Unreadable
 
 _QUERY = re.compile(
@@ -84,16 +83,17 @@ def _reads_own_table(run: Run, text: str) -> bool:
     )
 
 
-def _fetch_written_tables(run: Run, text: str) -> None:
+def _written_table(run: Run, name: str) -> Data | None:
     """A table that one of the project's frames was saved to holds that frame."""
+    if name.isidentifier() and run.workspace.mentioning("to_sql"):
+        run.run_writer_of(name, is_local=False)
+    return frame if isinstance(frame := run.files.get(name), Data) else None
+
+
+def _fetch_written_tables(run: Run, text: str) -> None:
     for name in _FROM.findall(text):
-        writers = run.workspace.mentioning("to_sql")
-        if any(
-            name in line for path in writers for line in lines_with(path, ".to_sql(", run.workspace)
-        ):
-            run.run_writer_of(name, is_local=False)
-            if isinstance(frame := run.files.get(name), Data):
-                run.views[name.lower()] = frame
+        if (frame := _written_table(run, name)) is not None:
+            run.views[name.lower()] = frame
 
 
 @behaviour
@@ -117,6 +117,8 @@ def query(call: Call) -> Value:
         return run.method(table_of(client), "query", [text], {}, call.span)
     elif not call.flag("returns_rows"):
         return call.unknown()
+    elif isinstance(text, str) and (frame := _written_table(run, text)) is not None:
+        return frame.like()
     return read_table(Table(span=call.span, name="" if is_query(text) else as_name(text) or ""))
 
 
