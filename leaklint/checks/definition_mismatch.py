@@ -35,6 +35,7 @@ def mismatches(sets: Sequence[FeatureSet]) -> Iterator[Finding]:
         if not features.definitions[0].name:
             online[at] = _named_by_position(features, offline)
             yield from _out_of_order(online[at], offline)
+            online[at] = _named_by_input(online[at], offline)
         elif _is_lone_input(features) and features.definitions[0].name.lower() not in trained:
             alike = [each for each in offline if _inputs(each) == _inputs(features)]
             online[at] = _named_by_position(features, alike)
@@ -83,6 +84,21 @@ def _named_by_position(online: FeatureSet, offline: list[FeatureSet]) -> Feature
             pairs = zip(online.definitions, model.definitions, strict=True)
             return replace(online, definitions=tuple(replace(a, name=b.name) for a, b in pairs))
     return online
+
+
+def _named_by_input(online: FeatureSet, offline: list[FeatureSet]) -> FeatureSet:
+    """Where the order is unknown, codes that are made from one column still have its name."""
+    models = (each for each in offline if each.span == online.fit)
+    trained = {d.name.lower(): d for each in models for d in each.definitions if d.form.op == "map"}
+
+    def named(given: Definition) -> Definition:
+        inputs = [name.lower() for name in given.form.names(*LEAVES)]
+        is_known = given.form.op == "map" and len(inputs) == 1 and inputs[0] in trained
+        return (
+            replace(given, name=trained[inputs[0]].name) if is_known and not given.name else given
+        )
+
+    return replace(online, definitions=tuple(map(named, online.definitions)))
 
 
 def _out_of_order(online: FeatureSet, offline: list[FeatureSet]) -> Iterator[Finding]:

@@ -99,7 +99,9 @@ def _trained_on_held_out(
     scene: Scene, model: Model, scored: Rows, trace: tuple[Step, ...]
 ) -> Finding | None:
     side, trained = held_side(scored), model.rows
-    if trained is None or is_resampled(trained) or held_side(trained) not in (None, side):
+    if trained is None or held_side(trained) not in (None, side):
+        return None
+    if is_resampled(trained) and not held_side(trained):
         return None
     tried = [each.held for each in scene.holdouts if each.is_scored and _is_of(each, trained)]
     is_mixed_up = role_of(trained.name) == "test" and all(role_of(r.name) == "train" for r in tried)

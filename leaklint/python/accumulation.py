@@ -15,6 +15,7 @@ from leaklint.python.columns import merged
 from leaklint.python.computing import combine, nearby
 from leaklint.python.conversion import as_data, as_key, as_node, known, map_data, only_node, operand
 from leaklint.python.state import MISSING, Run
+from leaklint.python.strings import Written
 from leaklint.python.values import AnyColumn, Counter, Data, Entries, Perhaps, Unknown, Value
 
 
@@ -110,11 +111,12 @@ def chosen_under_conditions(run: Run, data: Data, span: Span) -> Data:
 
 
 def kept_for_row(run: Run, value: Value, span: Span) -> Value:
-    """A number that is appended in one branch is a code for the branch that the row takes."""
+    """A constant that is appended in one branch is a code for the branch that the row takes."""
     if isinstance(value, Data) and _is_total(run, value):
         value = value.like()  # as it stands on this turn
     test = run.conditions[-1].test if len(run.conditions) > run.here.first_condition else None
-    if isinstance(value, int | float) and isinstance(test, Data) and test.one_row:
+    is_code = isinstance(value, int | float) or type(value) in (str, Written)
+    if is_code and isinstance(test, Data) and test.one_row:
         return combine("if", [test, value], span)
     return under_conditions(run, value, span)
 

@@ -117,9 +117,9 @@ def call(
     is_model = isinstance(function, Unknown) and (function.estimator or function.origin == "loaded")
     if isinstance(function, Estimator) or is_model:
         return method(run, function, "predict", arguments, keywords, span)
-    if isinstance(function, Data) and function.view_of and isinstance(function.view_of[1], str):
-        owner, name = function.view_of  # a method that was taken for a column
-        return method(run, owner, name, arguments, keywords, span)
+    owner, key = getattr(function, "view_of", None) or (None, None)
+    if isinstance(key, str):  # a method that was taken for a column
+        return method(run, owner, key, arguments, keywords, span)
     learned = [function] if isinstance(function, Data) else []  # such as a vocabulary
     return unknown_call(run, getattr(function, "name", ""), arguments + learned, keywords, span)
 

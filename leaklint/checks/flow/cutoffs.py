@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from leaklint.checks.flow.sweeps import FEWEST_CANDIDATES, CopiedWinner
+from leaklint.checks.flow.sweeps import FEWEST_CANDIDATES, CopiedWinner, chosen_among
 from leaklint.lineage.graph import Cutoff, Decision, Graph
 
 USUAL = 0.5
 
 
 def copied_cutoffs(graph: Graph) -> Iterator[CopiedWinner]:
-    decided = {each for decision in graph.decisions for each in decision.predictions}
+    decided = chosen_among(graph)
     for at, final in enumerate(graph.cutoffs):
         if final.is_in_loop or final.value in (None, USUAL) or final.scored_at is None:
             continue

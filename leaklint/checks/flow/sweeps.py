@@ -17,10 +17,14 @@ class CopiedWinner(NamedTuple):
     scored_at: Span
 
 
+def chosen_among(graph: Graph) -> set[Prediction]:
+    """The candidates that the code itself chooses from, and not just shows the best of."""
+    choices = (each for each in graph.decisions if not each.is_glance)
+    return {each for choice in choices for each in choice.predictions}
+
+
 def copied_winners(graph: Graph) -> Iterator[CopiedWinner]:
-    decided = {
-        each for choice in graph.decisions if not choice.is_glance for each in choice.predictions
-    }
+    decided = chosen_among(graph)
     turns: dict[object, list[int]] = defaultdict(list)
     for at, (prediction, _) in enumerate(graph.scores):
         if not prediction.internal and prediction.model.settings and not prediction.model.is_tuned:

@@ -7,10 +7,11 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from leaklint.checks.flow.walk import Visit
-from leaklint.lineage.nodes import Constant, Parameter, Statistic, ancestry
+from leaklint.lineage.nodes import Constant, Node, Parameter, Statistic, ancestry, plain
 from leaklint.lineage.predicates import (
     columns_in,
     compares_rows,
+    conjuncts,
     is_op,
     value_sources,
 )
@@ -83,10 +84,13 @@ def is_fill_value(visit: Visit) -> bool:
 
 
 def fills_gaps(visit: Visit) -> bool:
-    return any(
-        is_op(outer.node, "fill") and inner.node is not outer.node.inputs[0]
-        for inner, outer in pairwise(visit.path())
-    )
+    return any(_fills_with(outer.node, inner.node) for inner, outer in pairwise(visit.path()))
+
+
+def _fills_with(step: Node, value: Node) -> bool:
+    if is_op(step, "if") and len(step.inputs) == 2 and value is step.inputs[1]:  # `.loc[gaps] =`
+        return any(is_op(plain(each), "isnull") for each in conjuncts(plain(step.inputs[0])))
+    return is_op(step, "fill") and value is not step.inputs[0]
 
 
 def gives_every_label(visit: Visit) -> bool:

@@ -4,6 +4,7 @@ from leaklint.lineage.nodes import Source, ancestry
 from leaklint.lineage.rows import Table
 from leaklint.lineage.span import Span
 from leaklint.python.attributes import class_member
+from leaklint.python.columns import column
 from leaklint.python.conversion import (
     collected,
     known,
@@ -26,6 +27,7 @@ from leaklint.python.values import (
     Function,
     Instance,
     Items,
+    Unknown,
     Value,
 )
 
@@ -109,6 +111,9 @@ def loader(call: Call) -> Value:
             batch = map_data(example, lambda data: collected(data, call.span))
     elif (pair := _pair_for_each_row(source)) is not None:
         batch = Items(listed(map_data(pair, lambda data: collected(data, call.span))), "dataset")
+    elif isinstance(source, Unknown) and source.data is None and source.origin == "loaded":
+        whole = table(source, call.span)
+        batch = Items([column(whole, f"[{at}]", call.span) for at in (0, 1)], "dataset")
     if isinstance(rows, Data):
         batch = map_data(batch, lambda data: take_rows(data, rows, call.span))
     return Items([batch], "iterator", open=True)

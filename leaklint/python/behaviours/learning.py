@@ -11,7 +11,7 @@ from leaklint.lineage.rows import is_grouped
 from leaklint.python import scoring
 from leaklint.python.behaviours.rowwise import as_encoder
 from leaklint.python.columns import beside, merged, settled, unnamed
-from leaklint.python.computing import across, aggregate, combine, each_column, nearby
+from leaklint.python.computing import across, aggregate, combine, each_column, group_of_turn, nearby
 from leaklint.python.conversion import (
     as_data,
     as_node,
@@ -144,7 +144,8 @@ def frequencies(call: Call) -> Value:
     data = call.data.like()
     if data.one_row or data.rows is None:
         return data
-    keys = dict(data.context.keys) if data.context else {}
+    context = data.context or group_of_turn(data.rows)
+    keys = dict(context.keys) if context else {}
     counted = merged(data, call.span)
     name = next(iter(data.columns)) if len(data.columns) == 1 else ""
     data.context = Context(keys | {name: counted}, collapses=True)
