@@ -32,6 +32,8 @@ def check(scene: Scene) -> Iterator[Finding]:
 
 def _advice(scene: Scene, crossing: Crossing) -> str:
     code, source = scene.quote(crossing.statistic.span), name_of(crossing.holdout.trained)
+    if crossing.holdout.trained.name == crossing.holdout.held.name:  # one helper's variable
+        source = name_of(None)
     if crossing.where == "stacked":
         return f"Learn it from {source} alone, before stacking, and apply the result to both sides."
     if ".fit_transform(" not in code:

@@ -9,10 +9,10 @@ from leaklint.checks.flow.traits import is_fill_value
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
 from leaklint.lineage import vocabulary
-from leaklint.lineage.graph import Model, Stored
+from leaklint.lineage.graph import Model, Prediction, Stored
 from leaklint.lineage.names import names_a_label
 from leaklint.lineage.nodes import Lookup, Map, Node, Source, ancestry, plain
-from leaklint.lineage.predicates import columns_in, is_by_row_id, is_op, op_of
+from leaklint.lineage.predicates import columns_in, is_by_row_id, is_op, op_of, value_sources
 from leaklint.lineage.rows import are_unrelated, is_from_storage, is_grouped, is_written_out
 
 
@@ -30,6 +30,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         is_fitted = use.severity == "error"
         yield from _by_own_class(scene, use) if is_fitted else ()
+        yield from _through_other_model(scene, use) if is_fitted else ()
         for visit in use.visits:
             if visit.outer is not None or not label.is_own(visit.node):
                 continue
@@ -63,6 +64,33 @@ def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
         keys = (plain(key) for key in statistic.keys)
         if (key := next(filter(use.label.is_own, keys), None)) is not None:
             yield _finding(scene, use, visit.to(key), statistic)
+
+
+def _through_other_model(scene: Scene, use: Use) -> Iterator[Finding]:
+    """A model that fills one column's gaps from all the others may be reading the label."""
+    label = use.label
+    for visit in use.visits:
+        made = visit.node
+        if (
+            not isinstance(made, Prediction)
+            or visit.outer
+            or visit.windows
+            or not made.model.labels
+        ):
+            continue
+        if (
+            not _is_same_row(visit, label)
+            or label.is_own(made)
+            or not visit.passes("either", "part", "fill")
+        ):
+            continue
+        if any(map(label.is_own, value_sources(made.model.labels))):
+            continue  # a stacked model, whose own inputs are judged with it
+        for inner in scene.use(made).visits:
+            is_read = inner.outer is None and label.is_own(inner.node)
+            if is_read and _is_same_row(inner, label) and _is_sure(inner, label, made.model):
+                yield _finding(scene, use, visit.to(inner.node), made)
+                break
 
 
 def _is_repaired(visit: Visit, label: Label) -> bool:
@@ -204,7 +232,8 @@ def _is_named(source: Source) -> bool:
 
 def _finding(scene: Scene, use: Use, visit: Visit, derived: Node | None) -> Finding:
     name = use.label.name
-    is_bare = derived is None or getattr(visit.node, "column", "") is None
+    is_whole = getattr(visit.node, "column", "") is None and not isinstance(derived, Prediction)
+    is_bare = derived is None or is_whole
     span = use.sink.span if derived is None or is_bare else derived.span
     trace = [Step(visit.node.span, "the label comes from here")]
     if derived is not None:

@@ -77,6 +77,7 @@ class Map(Node):
 
     op: str
     opaque: bool = False  # an unknown call, which may not use its inputs this way at all
+    is_categorical: bool = False  # a cast that lists the categories of its rows
     engine: str = ""  # the SQL dialect, where it is known
 
 

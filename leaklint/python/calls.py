@@ -440,6 +440,11 @@ def unknown_call(
         return Unknown(name, span)
     if (result := _cross_validated(run, values, keywords, span)) is not None:
         return result
+    fitted = next((each for each in values if getattr(final_step(each), "model", None)), None)
+    if fitted is not None and len(tables) == 1 and "predict" in words(name):
+        return method(
+            run, fitted, "predict_proba" if "proba" in name else "predict", [*tables], {}, span
+        )
     if len(tables) > 1 and scoring.may_be_scored(tables):
         return scoring.score(run, values, span)
     lead = next((table for table in tables if table.rows is not None), tables[0])

@@ -16,12 +16,14 @@ from leaklint.python.conversion import (
     as_data,
     as_key,
     as_name,
+    as_node,
     collected,
     field_of,
     only_node,
 )
 from leaklint.python.operators import CALLABLES
 from leaklint.python.state import MISSING, Run
+from leaklint.python.subsets import on, unknown_rows
 from leaklint.python.values import (
     CONSTANTS,
     Data,
@@ -57,6 +59,13 @@ def entry(run: Run, entries: Entries, key: Value, span: Span, default: Value = M
     ] + [value for _, value in entries.by_data]
     if is_vague and candidates and all(isinstance(each, CALLABLES) for each in candidates):
         return reduce(lambda one, other: either(one, other, None, span), candidates)
+    if (
+        not is_vague
+        and entries.by_data
+        and isinstance(group := candidates[0], Data)
+        and _is_group(group)
+    ):
+        return on(group, group.rows and unknown_rows(group.rows, as_node(key, span), span))
     if candidates and not isinstance(candidates[0], CONSTANTS):
         return next((each for each in candidates if getattr(each, "model", None)), candidates[0])
     if default is not MISSING and not entries.open and not candidates:

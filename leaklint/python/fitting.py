@@ -227,9 +227,8 @@ def transform(run: Run, step: Value, data: Data, span: Span) -> Data:
         return table(run.call(function, [data.like()], named, at), at)
     if kind == "model":
         return _applied(data, importances(estimator, span), {"mixes": True}, span)
-    ranker = final_step(estimator.settings.get("estimator"))
-    if estimator.settings.get("prefit") is True and isinstance(ranker, Estimator):
-        estimator.learned = importances(ranker, span)
+    if estimator.settings.get("prefit") is True:
+        estimator.learned = importances(estimator, span)
     if estimator.settings.get("columns") is not None and estimator.learned is not None:
         result = data.like()
         changed = _applied(input_columns(estimator, data, span), estimator.learned, {}, span)
@@ -436,6 +435,9 @@ def cross_predict(
 
 def importances(estimator: Estimator, span: Span) -> Statistic | None:
     """What a fitted model learned about its features from the labels."""
+    ranker = final_step(estimator.settings.get("estimator"))
+    if estimator.settings.get("prefit") is True and isinstance(ranker, Estimator):
+        return importances(ranker, span)
     model = estimator.model
     if model is None or model.rows is None or not model.labels:
         return estimator.learned

@@ -97,6 +97,8 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
     if isinstance(owner, Unknown):
         if owner.origin == "loaded" and isinstance(key, Data) and key.one_row:
             return each_column(key, "map", span, as_node(owner, span))  # a stored vocabulary
+        if owner.origin == "loaded" and scoring.scores_in([key]):
+            return _bundled(owner, "best", span)  # one of several saved models
         is_bundle = owner.origin == "loaded" and owner.element_of is None
         if is_bundle and (isinstance(key, int) or role_of(as_name(key) or "")):
             return _bundled(owner, str(as_name(key)), span)
@@ -375,6 +377,8 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
         return take_rows(indexer.data, key, span)
     row_key, column_key = split_key(key)
     data = indexer.data
+    if is_everything(row_key) and _is_fold(column_key) and data.library == "array":
+        row_key, column_key = column_key, row_key  # it holds a column for each example
     if (
         is_grouped(data.rows)
         and len(data.index) > 1
@@ -392,6 +396,10 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
     data = take_columns(data, column_key, span, indexer.by_position)
     is_mirrored = any(isinstance(each, Bounds) and each.step == -1 for each in listed(key)[1:])
     return each_column(data, "flip", span) if is_mirrored and data.shape != "frame" else data
+
+
+def _is_fold(key: Value) -> bool:
+    return isinstance(key, Data) and key.shape == "index" and isinstance(key.rows, Side)
 
 
 def _is_correlations(data: Data) -> bool:

@@ -1,6 +1,7 @@
 """Writing with square brackets."""
 
 from leaklint.lineage.nodes import Constant, Lookup, Map, Statistic
+from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import Reworked, Rows, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import selection, subsets
@@ -34,6 +35,8 @@ from leaklint.python.values import (
     Unknown,
     Value,
 )
+
+RANKS = External("scipy.stats.rankdata")
 
 
 def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> None:
@@ -70,6 +73,8 @@ def set_item(run: Run, owner: Value, key: Value, value: Value, span: Span) -> No
         if _marks_places(owner, key, value):
             owner.become(each_column(as_data(key, span), "marked", span))
             owner.one_row = True
+        elif (ranked := _ranked_by(owner, key, value)) is not None:
+            owner.become(as_data(run.call(RANKS, [ranked], {}, span), span))
         elif (
             is_pair
             or isinstance(key, Bounds)
@@ -95,6 +100,15 @@ def _marks_places(vector: Data, key: Value, value: Value) -> bool:
     if not isinstance(only_node(vector), Constant) or not isinstance(value, int | float):
         return False
     return isinstance(key, Data) and key.one_row and isinstance(only_node(key), Lookup)
+
+
+def _ranked_by(blank: Data, key: Value, value: Value) -> Data | None:
+    """`ranks[argsort(values)] = arange(n)` ranks the values."""
+    order = only_node(key)
+    if order is None or not is_op(order, "argsort") or not isinstance(only_node(blank), Constant):
+        return None
+    is_numbering = all(each.shape == "index" or each.rows is None for each in data_in(value))
+    return as_data(key, order.span).like({"": order.inputs[0]}) if is_numbering else None
 
 
 def _may_hold(run: Run, frame: Data, key: Value) -> bool:

@@ -1,5 +1,7 @@
 """Views what an estimator is given as rows of data."""
 
+import re
+
 from leaklint.lineage.nodes import Constant, Parameter
 from leaklint.lineage.rows import (
     Table,
@@ -15,6 +17,11 @@ from leaklint.python.conversion import (
 )
 from leaklint.python.selection import drop, select
 from leaklint.python.values import Data, Items, Unknown, Value, is_symbolic
+
+_COLUMN = re.compile(
+    r"""Q\(['"](.+?)['"]\)|\{[^{}]*\}|['"].*?['"]|(?<![\w.])([^\W\d]\w*+)(?![.(=])"""
+)
+_ALL_OTHERS = re.compile(r"(?<!\w)\.(?!\w)")
 
 
 def table(value: Value, span: Span) -> Data:
@@ -49,16 +56,19 @@ def as_examples(data: Data, span: Span) -> Data:
 
 
 def formula_columns(formula: Value, data: Data, span: Span) -> tuple[Data, Data | None]:
-    label, found, terms = (as_name(formula) or "").partition("~")
-    if not found or not label.strip().isidentifier():
+    left, found, terms = (as_name(formula) or "").partition("~")
+    if not found or len(labels := _names_in(left)) != 1 or is_symbolic(left):
         return some_columns(data), None
-    names = [term.strip() for term in terms.split("+")]
-    if any(map(is_symbolic, names)):  # a list of columns was joined, perhaps without the label
-        names = [name for name in names if name != label.strip()]
-    features = select(data, Items([name for name in names if name.isidentifier()]), span)
-    if not all(name.isidentifier() for name in names):
-        others = drop(data, label.strip(), span)
-        features.columns = {
-            k: doubted(n) for k, n in settled(some_columns(others)).items()
-        } | features.columns
-    return features, select(data, label.strip(), span)
+    (label,), names = labels, _names_in(terms)
+    if is_symbolic(terms):  # a list of columns was joined, perhaps without the label
+        names = [name for name in names if name != label]
+    features = select(data, Items([*names]), span)
+    if is_symbolic(terms) or _ALL_OTHERS.search(terms):
+        others = settled(some_columns(drop(data, label, span)))
+        features.columns = {k: doubted(n) for k, n in others.items()} | features.columns
+    return features, select(data, label, span)
+
+
+def _names_in(terms: str) -> list[str]:
+    """The columns in `np.log(area) + C(zone):age + Q("lot size")`."""
+    return [quoted or bare for quoted, bare in _COLUMN.findall(terms) if quoted or bare]

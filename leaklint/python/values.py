@@ -97,7 +97,7 @@ class Unknown:
     data: Data | None = None
     parameter: Parameter | None = None
     estimator: Estimator | None = None
-    pickles: int = 0  # how many an open file has taken or given
+    parts: int = 0  # how many pickles or sheets an open file has taken or given
 
     @property
     def is_file(self) -> bool:

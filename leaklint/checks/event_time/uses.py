@@ -176,6 +176,8 @@ class Walk:
     def _aggregated(
         self, node: Statistic, way: Way, name: str, column: Node
     ) -> Iterator[tuple[Node, Way]]:
+        if node.kind == "encoder" and not way.summaries and any(map(_is_calendar_part, node.keys)):
+            return  # codes tell the years or months apart, and sum up no events
         keys = node.keys or (matched(node.learned_from) if node.rows is None else ())
         if not keys and (not isinstance(node.rows, Grouped) or is_time(node)):
             return  # one figure for all rows is a matter for the split rules
@@ -239,6 +241,10 @@ class Walk:
             self._uses[place, way] = Use(place, way, layers)
         self._uses[place, way].features.setdefault(name, column)
         return self._uses[place, way]
+
+
+def _is_calendar_part(key: Node) -> bool:
+    return isinstance(origin(key), Map) and is_time(first_operand(key))
 
 
 def _has_prediction_time(columns: Node) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Literal
 
 from leaklint.checks.flow.scene import Holdout, Scene, Use, held_side, once
@@ -263,7 +263,12 @@ def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
 
 def _where(rows: Rows, holdout: Holdout) -> Literal["before", "stacked", "held"]:
     if not overlap(rows.pieces, holdout.trained.pieces):
-        return "held"
+        is_cut_later = any(
+            isinstance(s, Side) or is_ordered_cut(s)
+            for s in takewhile(lambda s: s is not rows, lineage_of(holdout.held))
+        )
+        is_whole = isinstance(rows, Table) and rows.role is None and rows.origin == "file"
+        return "before" if is_whole and is_cut_later else "held"
     *_, root = lineage_of(rows)
     parts = root.parts if isinstance(root, Stacked) else ()
     is_stacked = any(

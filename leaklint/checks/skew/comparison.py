@@ -47,6 +47,8 @@ def compare(offline: Form, online: Form) -> Comparison:
         elif ours is not None or not sample.events or None in sample.row.values():
             if ours is None and _only_guards(offline, sample):
                 continue
+            if theirs is None and _fills_with_learned(offline) and None not in sample.row.values():
+                continue  # a whole frame's fill also covers codes that a form cannot send
             # Text against a number is one feature before and after it is encoded.
             is_one_type = None in (ours, theirs) or isinstance(ours, str) == isinstance(theirs, str)
             is_sure = is_one_type and not renamed and _is_comparable(offline, online)
@@ -64,6 +66,10 @@ def _only_guards(offline: Form, sample: Sample) -> bool:
     """Where training divides by zero or knows no code, serving is free to do something."""
     is_empty = not sample.events and bool(offline.all("aggregate"))
     return not is_empty and None not in sample.row.values()
+
+
+def _fills_with_learned(offline: Form) -> bool:
+    return offline.op == "fill" and offline.args[0].op == "map" and bool(offline.all("learned"))
 
 
 def agree(a: object, b: object) -> bool:
@@ -97,7 +103,9 @@ def _aligned(offline: Form, online: Form) -> tuple[Form, Form, list[tuple[str, s
         elif len(only_ours) == len(only_theirs) == 1 and not is_one_source:
             leaf = next(f for f in offline.all(*kinds) if f.value == only_ours[0])
             online = _substituted(online, only_theirs[0], leaf)
-            renamed += [(only_ours[0], only_theirs[0])] if kinds != ("time",) else []
+            is_respelled = only_ours[0].replace("_", "") == only_theirs[0].replace("_", "")
+            if kinds != ("time",) and not is_respelled:
+                renamed.append((only_ours[0], only_theirs[0]))
     return offline, online, renamed
 
 

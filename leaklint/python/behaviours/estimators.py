@@ -111,6 +111,8 @@ def fit(call: Call) -> Value:
     if is_columnar(fitted):
         # Spark returns a new object and leaves this one unfitted.
         receiver = fitted = estimator_of(copied(fitted), span)
+    if call.flag("resumes"):
+        fitted.settings["warm_start"] = True
     scoring.note_use(run, [call.keywords.get("epochs")])
     data, labels = _examples(call)
     if labels and labels.rows and data.rows and held_apart(data.rows, labels.rows):

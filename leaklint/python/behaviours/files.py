@@ -90,12 +90,13 @@ def _alike(run: Run, path: Value) -> str:
 
 def _table(call: Call, path: Value) -> Data:
     run, name, stored = call.run, file_name(path), stored_at(call.run, path)
+    sheet = call.keywords.get("sheet_name", call.keywords.get("key"))
+    stored = run.files.get(f"{name}#{sheet + 1 if isinstance(sheet, int) else sheet}", stored)
     if isinstance(stored, Data) and (stored.rows or choice_behind(stored, call.span)):
         return stored.like()
     origin: Any = (
         "request" if getattr(path, "origin", "") == "request" else call.option("origin", "file")
     )
-    sheet = call.keywords.get("sheet_name", call.keywords.get("key"))
     key = (
         (str(path), as_name(sheet))
         if isinstance(path, str) and not is_symbolic(name or "{") and "filters" not in call.keywords
@@ -184,7 +185,10 @@ def bundled(call: Call) -> Value:
 
 @behaviour
 def write(call: Call) -> Value:
-    return _written(call, file_name(call.get("path")))
+    name, sheet = _next_in_file(call), as_name(call.get("sheet"))
+    if sheet is not None:
+        _written(call, f"{file_name(call.get('path'))}#{sheet}")
+    return _written(call, name)
 
 
 def _written(call: Call, name: str | None) -> Value:
@@ -222,13 +226,13 @@ def archive(call: Call) -> Value:
 
 
 def _next_in_file(call: Call) -> str | None:
-    """An open file takes, and gives back, one pickle after another."""
+    """An open file takes, and gives back, one pickle or sheet after another."""
     file = call.get("path")
     name = file_name(file)
     if name is None or not isinstance(file, Unknown) or not call.flag("in_turn"):
         return name
-    file.pickles += 1
-    return name if file.pickles == 1 else f"{name}#{file.pickles}"
+    file.parts += 1
+    return name if file.parts == 1 else f"{name}#{file.parts}"
 
 
 @behaviour

@@ -237,7 +237,11 @@ def pivot(call: Call) -> Value:
     names = call.get("values")
     values = data if names is None else select(data, Items(listed(names)), call.span)
     function = call.get("function", "mean")
-    result = aggregate(values, function if isinstance(function, str) else "agg", call.span)
+    if function == "size":
+        result = _applied(call, data, function)
+        result.shape = "frame"
+    else:
+        result = aggregate(values, function if isinstance(function, str) else "agg", call.span)
     if call.get("columns") is not None:
         result.columns = {unnamed(): merged(result, call.span)}
     return result

@@ -61,7 +61,8 @@ def summary(call: Call) -> Value:
         if isinstance(key := call.keywords.get("key"), Function | Partial):
             candidates, _ = turns(call.run, value, "candidate", call.span)
             given = [call.run.call(key, [each], {}, call.span) for each in islice(candidates, 1)]
-            merits = given if scoring.scores_in(given) else merits
+            is_unseen = any(isinstance(each, Unknown) and each.name == "score" for each in given)
+            merits = given if is_unseen or scoring.scores_in(given) else merits
         is_clipped = len(merits) > 1 and len(set(scoring.scored_in(merits))) < 2
         if call.run.graph.predictions and not is_clipped and not finds_worst(call.op, merits):
             are_pairs = isinstance(value, Items) and any(
@@ -245,10 +246,23 @@ def learn_and_apply(call: Call) -> Value:
         learned = [*scoring.nodes_in([call.get("fixed")]), *_numbered_listing(data, op)]
         return each_column(data, op, call.span, *learned)
     result = learned_map(call, data, call.flag("negligible"))
+    if call.op == "codes" and (made := _made_categorical(data)) is not None and made.rows:
+        for node in result.columns.values():
+            if isinstance(codes := node.inputs[-1], Statistic):
+                codes.span, codes.learned_from = made.span, made.rows
     if call.flag("with_extra") or call.keywords.get("retbins") is True:
         state = Data(None, {key: node.inputs[-1] for key, node in result.columns.items()}, "value")
         return Items([result, state], "tuple")
     return result
+
+
+def _made_categorical(data: Data) -> Node | None:
+    """A part of a categorical column keeps the categories of the rows that were converted."""
+    node = next(iter(data.columns.values())) if len(data.columns) == 1 else None
+    while node is not None and is_op(node, "same", "maybe"):
+        node = node.inputs[0]
+    is_cast = node is not None and is_op(node, "cast") and getattr(node, "is_categorical", False)
+    return node if is_cast and node is not None and node.rows is not data.rows else None
 
 
 def _is_end(edge: Value) -> bool:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 
 from leaklint.lineage.names import ANY_PATH, role_of, words
 from leaklint.lineage.rows import Role
@@ -37,7 +37,7 @@ def _setting_name(setting: Unknown) -> str | None:
 
 def folder_of(path: Value) -> str:
     text = path.name if isinstance(path, Unknown) else path
-    return posixpath.basename(posixpath.dirname(text)) if isinstance(text, str) else ""
+    return PureWindowsPath(text).parent.name if isinstance(text, str) else ""  # takes either slash
 
 
 def folder_role(path: Value) -> Role | None:
@@ -95,7 +95,7 @@ def _path_in_usage(flags: list[str], text: str) -> str | None:
 def open_(call: Call) -> Value:
     name = call.get("data")
     if isinstance(name, Unknown):
-        name.pickles = 0
+        name.parts = 0
     return Unknown(name, call.span) if isinstance(name, str) else name
 
 

@@ -122,7 +122,11 @@ def cast(call: Call) -> Value:
     kind = wanted.name if isinstance(wanted, External) else wanted or call.op
     is_whole = isinstance(kind, str) and kind.rpartition(".")[2].lower().startswith("int")
     whole = [Constant(span=call.span, value="int")] if is_whole else []
-    return each_column(call.data, "cast", call.span, *whole)
+    result = each_column(call.data, "cast", call.span, *whole)
+    for node in result.columns.values() if kind == "category" else ():
+        assert isinstance(node, Map)
+        node.is_categorical = True
+    return result
 
 
 def _rows_of_size(call: Call) -> Data | None:
@@ -360,7 +364,7 @@ def map_values(call: Call) -> Value:
         table = Constant(span=call.span, value=tuple(sorted(pairs, key=repr)))
         # Words for words only respell some values, and leave the others as they are.
         is_respelled = call.flag("replaces") and all(isinstance(v, str) for _, v in pairs)
-        return each_column(data, "replace" if is_respelled else "map", call.span, table)
+        return each_column(data, "respell" if is_respelled else "map", call.span, table)
     if call.flag("replaces") or isinstance(how, Unknown | Data | Entries):
         return combine(
             "map", [data, how, *call.arguments[2:], call.keywords.get("value")], call.span

@@ -116,6 +116,8 @@ def experiment(call: Call) -> Value:
 def forecast(call: Call) -> Value:
     """A prediction for the rows that follow. Scoring it shows which rows those are."""
     model = estimator_of(call.arguments[0], call.span)
+    if isinstance(inputs := known(call.keywords.get("exog")), Data) and inputs.rows:
+        return fitting.predict_with(call.run, model, inputs, call.span)
     result = fitting.predict_with(call.run, model, Data(None, {}, "frame"), call.span)
     result.rows = Table(span=call.span, origin="derived")
     return result
