@@ -17,7 +17,7 @@ _DAY = _set("date dt day ds dates fecha dia datum")
 _PERIODS = {"week": 7.0, "month": 30.4375, "mes": 30.4375, "quarter": 91.3125, "year": 365.25}
 _NOT_A_TIME = _set(
     "count cnt num n days hours minutes seconds secs ms since per of avg mean total sum is has "
-    "spent duration zone flag nflag qtd qtde diff delta elapsed rate ratio type name until between amt"
+    "spent duration zone flag qtd qtde diff delta elapsed rate ratio type name until between amt"
 )
 _DURATION = _set("lead wait response travel cycle handling processing resolution play watch on")
 _PREDICTION = _set(

@@ -8,7 +8,7 @@ from leaklint.lineage.graph import Prediction
 from leaklint.lineage.names import names_rows, names_several, role_of
 from leaklint.lineage.nodes import Map, Statistic, plain
 from leaklint.lineage.predicates import first_operand, is_op
-from leaklint.lineage.rows import Side, is_grouped
+from leaklint.lineage.rows import Filtered, Side, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import scoring, selection, subsets
 from leaklint.python.column_places import column_at, places_in
@@ -377,7 +377,7 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
         return take_rows(indexer.data, key, span)
     row_key, column_key = split_key(key)
     data = indexer.data
-    if is_everything(row_key) and _is_fold(column_key) and data.library == "array":
+    if is_everything(row_key) and _is_fold(column_key) and data.library != "pandas":
         row_key, column_key = column_key, row_key  # it holds a column for each example
     if (
         is_grouped(data.rows)
@@ -399,7 +399,8 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
 
 
 def _is_fold(key: Value) -> bool:
-    return isinstance(key, Data) and key.shape == "index" and isinstance(key.rows, Side)
+    rows = key.rows if isinstance(key, Data) and key.shape == "index" else None
+    return isinstance(rows, Side) or (isinstance(rows, Filtered) and rows.ends is None)
 
 
 def _is_correlations(data: Data) -> bool:

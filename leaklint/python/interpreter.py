@@ -99,7 +99,8 @@ class Interpreter(Run):
         self.graph.problems += [Problem(path, reason) for reason in failures]
 
     def run_writer_of(self, file_name: str, is_local: bool, folder: str = "") -> None:
-        if (file_name, self.scripts[-1]) in self.sought:
+        # A script that was run for a file, and reads it too, leads to no earlier writer.
+        if (file_name, self.scripts[-1]) in self.sought or (folder, file_name) in self.awaited:
             return
         self.sought.add((file_name, self.scripts[-1]))
         place = (folder, self.here.code.path, is_local, self.scripts, self.workspace)
@@ -117,6 +118,7 @@ class Interpreter(Run):
             journal = self.journal
             self.journal = Journal(Graph(journal.graph.text), journal.steps)
             self.scripts.append(path)
+            self.awaited.append((folder, file_name))
             self.upstream.add(path)
             try:
                 self.run_module(Module(path, is_package=False), as_script=True)
@@ -128,6 +130,7 @@ class Interpreter(Run):
                 journal.graph.problems.append(Problem(self.scripts[0], reason))
             finally:
                 self.scripts.pop()
+                self.awaited.pop()
                 own = (each for each in self.graph.problems if each.path == self.scripts[0])
                 journal.graph.problems += own
                 journal.steps, self.journal = self.journal.steps, journal
