@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from leaklint.checks.flow.labels import FILLS, Label, shares_table
-from leaklint.checks.flow.scene import Scene, Use, feature_of
+from leaklint.checks.flow.scene import Scene, Use, feature_of, once
 from leaklint.checks.flow.traits import is_fill_value
 from leaklint.checks.flow.walk import Visit
 from leaklint.findings import Finding, Step
@@ -66,10 +66,18 @@ def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
             yield _finding(scene, use, visit.to(key), statistic)
 
 
+@once
+def _filled_columns(scene: Scene) -> list[str]:
+    """What the models predict that only prepare the inputs of others."""
+    made = (visit.node for use in scene.trained for visit in use.visits)
+    fits = {each.model for each in made if isinstance(each, Prediction)}
+    return [name for each in fits if (name := scene.use(each).label.name)]
+
+
 def _through_other_model(scene: Scene, use: Use) -> Iterator[Finding]:
     """A model that fills one column's gaps from all the others may be reading the label."""
     label = use.label
-    for visit in use.visits:
+    for visit in use.visits if label.name not in _filled_columns(scene) else ():
         made = visit.node
         if (
             not isinstance(made, Prediction)

@@ -286,12 +286,16 @@ def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
         is_read_again = tables_behind(each.held) == tables_behind(rows) and is_grouped(rows)
         if each.held.name == rows.name and (is_read_again or not is_from_storage(rows)):
             continue  # the same summary, or the parameter of that name in another method
-        if _is_other_segment(each, model):
+        if _is_other_segment(each, model) or _is_other_data_set(scene, each, rows, model):
             continue
         is_apart = are_unrelated(model.rows, each.trained)
         is_test = all(table.role == "test" for table in tables_behind(each.held))
         if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
             yield each
+
+
+def _is_other_data_set(scene: Scene, other: Holdout, rows: Rows, model: Model) -> bool:
+    return all(scene.is_other_experiment(other, each) for each in (rows, model.rows or rows))
 
 
 def _is_other_segment(other: Holdout, model: Model) -> bool:

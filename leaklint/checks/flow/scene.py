@@ -24,6 +24,7 @@ from leaklint.lineage.rows import (
     Side,
     Stacked,
     Subset,
+    are_unrelated,
     covers,
     half_of,
     is_from_request,
@@ -276,8 +277,18 @@ class Scene:
     def has_clean_score(self, rows: Rows) -> bool:
         """Whether the final score is taken on rows that share nothing with these."""
         return any(
-            each.is_scored and not overlap(rows.pieces, each.held.pieces) for each in self.holdouts
+            each.is_scored and not overlap(rows.pieces, each.held.pieces)
+            for each in self.holdouts
+            if not self.is_other_experiment(each, rows)
         )
+
+    def is_other_experiment(self, other: Holdout, rows: Rows | None) -> bool:
+        """A notebook may go on to another data set, whose scores say nothing of these rows."""
+        theirs = tables_behind(other.trained)
+        if rows is None or not theirs.isdisjoint(tables_behind(rows)):
+            return False
+        is_whole = self.graph.is_script or are_unrelated(other.trained, rows)
+        return is_whole and other.side is not None and tables_behind(other.held) == theirs
 
 
 def _is_apart(table: Stored, model: Model) -> bool:
