@@ -235,7 +235,7 @@ def _is_copy(visit: Visit) -> bool:
 
 def _is_named(source: Source) -> bool:
     name = source.column or "["
-    return name != "[" and (name[0] != "{" or names_a_label(name))
+    return name != "[" and ("{" not in name or names_a_label(name))
 
 
 def _finding(scene: Scene, use: Use, visit: Visit, derived: Node | None) -> Finding:

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leaklint.checks.flow.cutoffs import copied_cutoffs
-from leaklint.checks.flow.scene import Holdout, Scene, cut_between, held_side, is_held_by_folds
+from leaklint.checks.flow.other_scores import (
+    is_another_side_scored,
+    is_named_test,
+    is_validation,
+    may_vouch_for,
+    saves_third_part,
+    separate_holdouts,
+    stops_too,
+)
+from leaklint.checks.flow.scene import Scene, cut_between, held_side, is_held_by_folds
 from leaklint.checks.flow.sweeps import copied_winners
 from leaklint.findings import Finding, Severity, Step
 from leaklint.lineage.graph import BEST, SETTINGS, STOPPING, Decision, Model, Prediction
@@ -13,20 +22,14 @@ from leaklint.lineage.nodes import Parameter, ancestry
 from leaklint.lineage.predicates import is_op
 from leaklint.lineage.rows import (
     Filtered,
-    Grouped,
     Rows,
     Side,
     are_unrelated,
     covers,
-    disjoint,
-    is_from_storage,
-    is_grouped,
-    is_ordered_cut,
     is_resampled,
     lineage_of,
     overlap,
     restrictions,
-    tables_behind,
 )
 from leaklint.lineage.span import Span
 
@@ -38,7 +41,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             continue
         # The next turns of a search on validation rows are still that search.
         is_search = decision.is_running and not (decision.is_round or decision.is_reported)
-        is_next_turn = is_search and not choice.fresh and not _is_test(choice.rows)
+        is_next_turn = is_search and not choice.fresh and not is_named_test(choice.rows)
         is_rescored = choice.later and not is_next_turn and not _is_only_named(choice)
         severity = _of_later_score(choice) if is_rescored else _of_winning_score(scene, choice)
         if severity in (None, "note") and _is_fitted_to_folds(choice):
@@ -67,28 +70,28 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     """Return None unless held-out rows make the decision, and no others give a final score."""
     held = [each for each in decision.predictions if _is_held_out(each)]
     rows = held[0].rows if held else None
-    if rows is None or _is_another_side_scored(scene, rows, held[0].model):
+    if rows is None or is_another_side_scored(scene, rows, held[0].model):
         return None
     turns = (d for d in scene.graph.decisions if d.is_running and d.span == decision.span)
     rivals = {each for turn in turns for each in turn.predictions}
     beaten = {*held[1:], *([] if decision.is_round else rivals)} - {held[0]}
     if beaten and all(are_unrelated(rows, each.rows) for each in beaten):
         return None  # the easiest of several data sets
-    separate = _separate(scene, rows, held[0].model)
+    separate = separate_holdouts(scene, rows, held[0].model)
     others = [each for each in separate if not (each.testing and each.testing.sink in rivals)]
     others = [each for each in others if all(each.held is not turn.rows for turn in held)]
-    if decision.what != STOPPING and _saves_third_part(scene, rows, held[0].model):
+    if decision.what != STOPPING and saves_third_part(scene, rows, held[0].model):
         return None
     if decision.what == STOPPING:
-        others = [each for each in others if _may_vouch_for(scene, each, held[0])]
-    scored = (each for each in others if each.is_scored and not _stops_too(each, rows))
-    if any(not _is_validation(scene, each, rows, decision) for each in scored):
+        others = [each for each in others if may_vouch_for(scene, each, held[0])]
+    scored = (each for each in others if each.is_scored and not stops_too(each, rows))
+    if any(not is_validation(scene, each, rows, decision) for each in scored):
         return None
     later = _later_scores(scene, decision, rows, held[0].model)
     last = max(d.after for d in (decision, *scene.graph.decisions) if d.span == decision.span)
     before = {span for _, span in scene.graph.scores[:last]}
     unscored = (each for each in others if each.testing and not each.is_scored)
-    is_final = _is_test(rows) and decision.is_used  # whatever file is predicted afterwards
+    is_final = is_named_test(rows) and decision.is_used  # whatever file is predicted afterwards
     return _Choice(
         decision,
         rows,
@@ -97,34 +100,6 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
         len({each.model.name for each in held}) > 1,
         not is_final and any(role_of(each.held.name) == "test" for each in unscored),
     )
-
-
-def _saves_third_part(scene: Scene, rows: Rows, model: Model) -> bool:
-    """Rows of the same table that neither train nor choose are for another script to score."""
-    if _is_test(rows) or is_held_by_folds(rows):
-        return False
-    seen = rows.pieces | (model.rows.pieces if model.rows else frozenset())
-    cut = cut_between(model.rows or rows, rows)
-    rest = (each for each in scene.graph.passed_on if not overlap(each.pieces, seen))
-    return any(
-        held_side(each) or (is_ordered_cut(each) and is_ordered_cut(cut))
-        for each in rest
-        if tables_behind(each) == tables_behind(rows)
-    )
-
-
-def _may_vouch_for(scene: Scene, other: Holdout, watched: Prediction) -> bool:
-    """The clean score of another library's model says nothing of one that stopped early."""
-    stopped, predictions = watched.model, scene.graph.predictions
-    tested = {each.model for each in predictions if each.rows is other.held}
-    rivals = (each.model for each in predictions if each.rows is watched.rows and each.scored_at)
-    if not tested or not {each.name for each in tested}.isdisjoint(each.name for each in rivals):
-        return True  # these rows may have picked the model that is tested
-    inputs = ancestry(node for model in tested for node in model.features.values())
-    return any(
-        not (model.package and stopped.package) or model.package == stopped.package
-        for model in tested
-    ) or any(isinstance(each, Prediction) and each.model is stopped for each in inputs)
 
 
 def _is_only_named(choice: _Choice) -> bool:
@@ -149,13 +124,13 @@ def _of_later_score(choice: _Choice) -> Severity:
         # The best of a few kinds of model, or of the folds themselves, overstates very little.
         is_rescored = decision.what == SETTINGS or (decision.is_used and bool(choice.fresh))
         return "warning" if is_rescored and not choice.is_among_kinds else "note"
-    is_sure = _is_test(choice.rows) or decision.what != STOPPING
+    is_sure = is_named_test(choice.rows) or decision.what != STOPPING
     return "error" if is_sure and not choice.is_among_kinds else "warning"
 
 
 def _of_winning_score(scene: Scene, choice: _Choice) -> Severity | None:
     """Nothing is scored again, so only the winner's own score can be the final one."""
-    decision, is_test = choice.decision, _is_test(choice.rows)
+    decision, is_test = choice.decision, is_named_test(choice.rows)
     if not (decision.is_kept or decision.is_reported):
         return None
     if not decision.is_round and (is_held_by_folds(choice.rows) or _is_backtest(choice.rows)):
@@ -253,14 +228,10 @@ def _has_same_label(scene: Scene, a: Model, b: Model) -> bool:
     return ours == theirs or not (ours and theirs)
 
 
-def _is_test(rows: Rows) -> bool:
-    return "test" in rows.name.lower()
-
-
 def _is_held_out(prediction: Prediction) -> bool:
     trained, rows = prediction.model.rows, prediction.rows
     if rows is None or trained is None:
-        return rows is not None and _is_test(rows)  # of a model that was loaded or passed in
+        return rows is not None and is_named_test(rows)  # of a model that was loaded or passed in
     return not overlap(trained.pieces, rows.pieces)
 
 
@@ -274,75 +245,10 @@ def _is_backtest(rows: Rows) -> bool:
     )
 
 
-def _separate(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdout]:
-    """The other held-out sets, beside which these rows may be only a validation set."""
-    for each in scene.holdouts:
-        is_inner = getattr(each.testing and each.testing.sink, "internal", False)
-        is_outer = each.training.sink is model and disjoint(each.held.pieces, rows.pieces)
-        if is_inner or (is_held_by_folds(each.held) and not is_outer):
-            continue
-        if overlap(each.held.pieces, rows.pieces) or _sums_up(each.held, rows):
-            continue
-        is_read_again = tables_behind(each.held) == tables_behind(rows) and is_grouped(rows)
-        if each.held.name == rows.name and (is_read_again or not is_from_storage(rows)):
-            continue  # the same summary, or the parameter of that name in another method
-        if _is_other_segment(each, model) or _is_other_data_set(scene, each, rows, model):
-            continue
-        is_apart = are_unrelated(model.rows, each.trained)
-        is_test = all(table.role == "test" for table in tables_behind(each.held))
-        if not is_apart or (is_test and getattr(each.training.sink, "name", "") == model.name):
-            yield each
-
-
-def _is_other_data_set(scene: Scene, other: Holdout, rows: Rows, model: Model) -> bool:
-    return all(scene.is_other_experiment(other, each) for each in (rows, model.rows or rows))
-
-
-def _is_other_segment(other: Holdout, model: Model) -> bool:
-    """One helper searches for each shop or region in turn, and no search vouches for another."""
-    fit = other.training.model
-    if fit is None or fit is model or fit.span != model.span or model.rows is None:
-        return False
-    return not overlap(other.trained.pieces, model.rows.pieces)
-
-
-def _sums_up(totals: Rows, rows: Rows) -> bool:
-    groups = (piece.table for piece in totals.pieces if isinstance(piece.table, Grouped))
-    return any(overlap(each.parent.pieces, rows.pieces) for each in groups)
-
-
-def _stops_too(other: Holdout, rows: Rows) -> bool:
-    """Rows that stop another fit are no cleaner than these, unless only they are the test."""
-    stop = other.training.model.stopped_by if other.training.model else None
-    is_stopping = stop is not None and any(each.rows is other.held for each in stop.predictions)
-    return is_stopping and (_is_test(rows) or not _is_test(other.held))
-
-
-def _is_validation(scene: Scene, other: Holdout, rows: Rows, decision: Decision) -> bool:
-    """Beside a choice made on the test rows, a validation score is final only if it is last."""
-    last = [each.rows for each, _ in scene.graph.scores[decision.after :] if each.rows][-1:]
-    is_scored_later = any(not overlap(each.pieces, rows.pieces) for each in last)
-    is_named = role_of(other.held.name) == "test" and not _is_test(other.held)
-    return _is_test(rows) and is_named and not is_scored_later
-
-
-def _is_another_side_scored(scene: Scene, rows: Rows, model: Model) -> bool:
-    """The final model may have come out of code that was not followed."""
-    seen = rows.pieces | (model.rows.pieces if model.rows else frozenset())
-    tables = {piece.table.identity for piece in seen}
-    scored = (each.rows for each, _ in scene.graph.scores if each.model.rows is None)
-    return any(
-        (held_side(other) and not tables.isdisjoint(tables_behind(other)))
-        or all(table.role == "test" for table in tables_behind(other))
-        for other in scored
-        if other and not overlap(other.pieces, seen)
-    )
-
-
 def _chosen_by_eye(scene: Scene) -> Iterator[Finding]:
     for decision, final in (*copied_winners(scene.graph), *copied_cutoffs(scene.graph)):
         choice = _choice(scene, decision)
-        if choice and _is_test(choice.rows) and not is_held_by_folds(choice.rows):
+        if choice and is_named_test(choice.rows) and not is_held_by_folds(choice.rows):
             yield _finding(scene, decision.span, decision.what, choice.rows, final, "warning")
 
 
@@ -350,7 +256,7 @@ def _stopped_before_saving(scene: Scene) -> Iterator[Finding]:
     """One script stops a model by the test rows, and another loads it and scores them."""
     for prediction, span in scene.graph.scores:
         fit, rows = prediction.model.saved_fit, prediction.rows
-        if fit is None or fit.stopped_by is None or rows is None or not _is_test(rows):
+        if fit is None or fit.stopped_by is None or rows is None or not is_named_test(rows):
             continue
         if any(p.rows and overlap(p.rows.pieces, rows.pieces) for p in fit.stopped_by.predictions):
             yield _finding(scene, fit.stopped_by.span, STOPPING, rows, span, "error")

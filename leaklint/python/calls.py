@@ -248,7 +248,9 @@ def method(
 
 
 def _has_waiting_rivals(run: Run, instance: Instance) -> bool:
-    is_own_call = run.here.scope.names.get("self") is instance
+    parameters = run.here.function.definition.parameters if run.here.function else []
+    is_own_call = any(run.here.scope.names.get(each.name) is instance for each in parameters[:1])
+    is_own_call &= getattr(run.here.function, "owner", None) is not None
     return bool(instance.rivals) and not (run.is_in_rival or is_own_call)
 
 

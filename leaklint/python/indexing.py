@@ -8,7 +8,7 @@ from leaklint.lineage.graph import Prediction
 from leaklint.lineage.names import names_rows, names_several, role_of
 from leaklint.lineage.nodes import Map, Statistic, plain
 from leaklint.lineage.predicates import first_operand, is_op
-from leaklint.lineage.rows import Filtered, Side, is_grouped
+from leaklint.lineage.rows import Filtered, Portion, Side, is_grouped
 from leaklint.lineage.span import Span
 from leaklint.python import scoring, selection, subsets
 from leaklint.python.column_places import column_at, places_in
@@ -400,7 +400,7 @@ def located(indexer: Indexer, key: Value, span: Span) -> Data:
 
 def _is_fold(key: Value) -> bool:
     rows = key.rows if isinstance(key, Data) and key.shape == "index" else None
-    return isinstance(rows, Side) or (isinstance(rows, Filtered) and rows.ends is None)
+    return isinstance(rows, Side | Portion) or (isinstance(rows, Filtered) and rows.ends is None)
 
 
 def _is_correlations(data: Data) -> bool:

@@ -1,15 +1,12 @@
 """Turns what a run left behind into sinks, for code whose model is out of sight."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
 
 from leaklint import sql
 from leaklint.lineage.feature_code import is_feature_path
-from leaklint.lineage.graph import SERVED, SETTINGS, Graph, Model, Prediction, Stored, Unsaved
+from leaklint.lineage.graph import SERVED, SETTINGS, Graph, Model, Prediction, Stored
 from leaklint.lineage.names import names_a_score, role_of, without_role, words
-from leaklint.lineage.nodes import Node, Statistic, ancestry, plain
-from leaklint.lineage.predicates import is_op
+from leaklint.lineage.nodes import plain
 from leaklint.lineage.rows import (
     Rows,
     Side,
@@ -17,7 +14,6 @@ from leaklint.lineage.rows import (
     half_of,
     is_grouped,
     is_shuffled,
-    is_written_out,
     overlap,
     steps_of,
     tables_behind,
@@ -26,11 +22,11 @@ from leaklint.lineage.span import Span
 from leaklint.python.behaviours.queries import run_idle_queries
 from leaklint.python.columns import settled
 from leaklint.python.conversion import as_data, collected, data_in, known
-from leaklint.python.estimator_values import estimators_in
 from leaklint.python.label_hints import named_labels
+from leaklint.python.selection import select
 from leaklint.python.state import Run
-from leaklint.python.values import Data, Entries, Estimator, Items, Length, Value
-from leaklint.python.writers import lines_with
+from leaklint.python.unsaved_steps import note_unsaved_steps
+from leaklint.python.values import Data, Entries, Items, Length, Value
 
 Named = tuple[str, Data, Span]  # a table, what the code calls it and where
 
@@ -71,7 +67,7 @@ def conclude(run: Run, variables: dict[str, Value], is_top_level: bool) -> None:
     # A function's own variables end with it, but what it did to its arguments lasts.
     lasting = [each for each in kept if is_top_level or each[0] in journal.lasting]
     _store(run, lasting, exported=False)
-    _note_unsaved_steps(run)
+    note_unsaved_steps(run)
     if not is_top_level:
         _note_records(run, variables)
 
@@ -156,7 +152,7 @@ def _role(name: str, rows: Rows) -> str | None:
 def _split_for_no_model(graph: Graph, tables: list[Named]) -> list[Named]:
     """The sides of a split that no fit in sight is for, such as those that are saved for one."""
     applied = {each.model for each in graph.predictions}
-    fits = (each for each in graph.models if each in applied or not _only_ranks(each, graph))
+    fits = (each for each in graph.models if each in applied or not _ranks_for_another(each, graph))
     fits = (each for each in fits if not (graph.is_script and _reads_undefined(each)))
     fitted = [each.rows for each in fits if each.rows]
     read = {table for rows in fitted for table in tables_behind(rows)}
@@ -170,7 +166,7 @@ def _split_for_no_model(graph: Graph, tables: list[Named]) -> list[Named]:
     ]
 
 
-def _only_ranks(model: Model, graph: Graph) -> bool:
+def _ranks_for_another(model: Model, graph: Graph) -> bool:
     """A ranking leaves the sides for another model, unless they were made for it alone."""
     if not (model.ranks_columns and isinstance(side := model.rows, Side) and graph.is_script):
         return model.ranks_columns
@@ -214,15 +210,25 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
         if not apart or (key := (train.rows, *train.columns.values())) in seen:
             continue
         seen.add(key)
-        model = Model(span=span, name=name, rows=train.rows, features=settled(train), implied=True)
+        features = settled(_as_scored(graph, train, [test for _, test, _ in apart], span))
+        model = Model(span=span, name=name, rows=train.rows, features=features, implied=True)
         graph.models.append(model)
         alike = [each for each in apart if without_role(each[0]) == without_role(name)]
         alike = [each for each in alike if later[each] == later[name, train, span]] or alike
         for _, test, place in alike or apart[:1]:
-            features = settled(test) if alike else {}
+            features = settled(_as_scored(graph, test, [test], place)) if alike else {}
             graph.predictions.append(
                 Prediction(span=place, rows=test.rows, model=model, features=features)
             )
+
+
+def _as_scored(graph: Graph, side: Data, tests: list[Data], span: Span) -> Data:
+    """A saved model that is tried on the held-out rows shows which columns are features."""
+    held = {each.rows for each in tests}
+    tried = [each.features for each in graph.predictions if each.model.loaded and each.rows in held]
+    names = dict.fromkeys(name for each in tried for name in each)
+    is_listed = bool(names) and all(map(str.isidentifier, names))
+    return select(side, Items([*names]), span) if is_listed else side
 
 
 def _is_passed_over(run: Run, side: Rows) -> bool:
@@ -244,75 +250,3 @@ def _turns_after(tables: list[Named]) -> dict[Named, int]:
         turns.setdefault((name, data, span), counts[name, span])
         counts[name, span] += 1
     return turns
-
-
-def _applied_steps(features: Iterable[Node]) -> list[Statistic]:
-    """A step that only chose columns is not needed again: the model keeps their names."""
-    # What another step learned from, such as the coded label, is not needed either.
-    nodes = ancestry(
-        features,
-        stop=lambda n: isinstance(n, Statistic) or is_op(n, "choice") or _is_any_of_many(n),
-    )
-    return [each for each in nodes if isinstance(each, Statistic)]
-
-
-def _is_any_of_many(node: Node) -> bool:
-    """One of several columns, such as after they were all renamed by position."""
-    return is_op(node, "field") and is_op(node.inputs[0], "array")
-
-
-def _note_unsaved_steps(run: Run) -> None:
-    journal = run.journal
-    saved = [(each, name, at) for value, name, at in journal.saved for each in estimators_in(value)]
-    for estimator, _, span in saved:
-        if estimator.model is not None:
-            estimator.model.saved_at = span
-    safe = {estimator.learned for estimator, _, _ in saved} | journal.inspected
-    is_taken_apart = not any(estimator.steps for estimator, _, _ in saved)
-    fitted = journal.fitted + (journal.piped if is_taken_apart else [])
-    lost = {step for step in fitted if not is_written_out(step.learned_from)} - safe
-    refits = {each.span: each.learned for each, _, _ in saved}
-    saved_kinds = [each for each, _, _ in saved]
-    for estimator, name, span in saved if lost else ():
-        model = estimator.model or _as_model(estimator, saved_kinds)
-        if model is None or model.rows is None:
-            continue
-        if is_written_out(model.rows):
-            continue
-        users = run.workspace.mentioning(name.partition(".")[0]) if name.isascii() else ()
-        readers = {user for user in users if _loads(run, user, name)}
-        # A network is saved and read back to return to its best round.
-        is_restored = bool(readers) and "resumes" in estimator.spec.options
-        is_checkpoint = readers <= {span.path} and (is_restored or span in journal.saved_in_loops)
-        run.graph.unsaved_steps += [
-            Unsaved(step, span, is_checkpoint, refits.get(step.made_at or step.span))
-            for step in _applied_steps(model.features.values())
-            if step in lost and not any(_stands_in(each, step, model) for each, _, _ in saved)
-        ]
-
-
-def _as_model(step: Estimator, saved: list[Estimator]) -> Model | None:
-    """A clustering that is saved with no model beside it is what will be served."""
-    given = step.fitted_on
-    if given is None or not step.spec.options.get("clusters") or any(e.model for e in saved):
-        return None
-    return Model(
-        span=step.span, name=step.spec.short_name, rows=given.rows, features=settled(given)
-    )
-
-
-def _stands_in(saved: Estimator, step: Statistic, model: Model) -> bool:
-    """A saved step of the same kind learned from the same rows, for just the model's columns."""
-    learned, given = saved.learned, saved.fitted_on
-    return (
-        learned is not None
-        and given is not None
-        and (learned.function, learned.learned_from) == (step.function, step.learned_from)
-        and given.columns.keys() == model.features.keys()
-    )
-
-
-def _loads(run: Run, path: str, file_name: str) -> bool:
-    named = lines_with(path, file_name, run.workspace)
-    is_only_saved = len(named) == 1 and re.search(r"\.save\w*\(", named[0]) is not None
-    return bool(named) and not is_only_saved and bool(lines_with(path, "load", run.workspace))

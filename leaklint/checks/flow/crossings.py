@@ -109,7 +109,10 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
                 is_seen = is_direct or _spans_groups(statistic, visit, holdout)
                 is_seen = is_seen or _spans_joined_examples(statistic, visit, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
-                if is_seen or _spans_series(statistic, visit, holdout):
+                if _fills_before_grouping(statistic, visit, holdout):
+                    is_note = is_slight(scene, statistic, visit, holdout, "held")
+                    yield Crossing(statistic, visit, holdout, "held", is_note)
+                elif is_seen or _spans_series(statistic, visit, holdout):
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
                     is_note = is_slight(scene, statistic, visit, holdout, where)
                     yield Crossing(statistic, visit, holdout, where, is_note)
@@ -142,6 +145,15 @@ def _spans_groups(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
     cut_by = frozenset().union(*(cut.basis for cut in holdout.cuts if is_ordered_cut(cut)))
     names = frozenset().union(*map(columns_in, groups.keys))
     return bool(cut_by & names) and bool(key_names(statistic)) and key_names(statistic) < names
+
+
+def _fills_before_grouping(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
+    """The test file fills its own gaps, and is then summed up into the rows that are predicted."""
+    if statistic.keys or not is_grouped(holdout.held) or not fills_gaps(visit):
+        return False
+    tables = tables_behind(statistic.learned_from)
+    is_own = tables <= tables_behind(holdout.held) and all(each.role == "test" for each in tables)
+    return is_own and tables.isdisjoint(tables_behind(holdout.trained))
 
 
 def _spans_joined_examples(statistic: Statistic, visit: Visit, holdout: Holdout) -> bool:
