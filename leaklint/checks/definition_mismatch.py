@@ -94,11 +94,16 @@ def _named_by_input(online: FeatureSet, offline: list[FeatureSet]) -> FeatureSet
     def named(given: Definition) -> Definition:
         inputs = [name.lower() for name in given.form.names(*LEAVES)]
         is_known = given.form.op == "map" and len(inputs) == 1 and inputs[0] in trained
+        is_known = is_known and _texts(given) == _texts(trained[inputs[0]])
         return (
             replace(given, name=trained[inputs[0]].name) if is_known and not given.name else given
         )
 
     return replace(online, definitions=tuple(map(named, online.definitions)))
+
+
+def _texts(definition: Definition) -> set[str]:
+    return {each.value for each in definition.form.all("constant") if isinstance(each.value, str)}
 
 
 def _out_of_order(online: FeatureSet, offline: list[FeatureSet]) -> Iterator[Finding]:

@@ -107,7 +107,7 @@ def _is_in_time_order(window: Window, reading: Reading) -> bool:
     is_series = any(w.function not in FILLS for w in others) or reading.use.label.is_ahead
     return bool(
         sorts
-        or _is_cut_by_time(reading.use)
+        or (_is_cut_by_time(reading.use) and not window.partition)
         or window.order
         or is_series
         or (rows and is_grouped(rows))
@@ -200,8 +200,8 @@ def _finer_entity(window: Window) -> list[str]:
     if len(keys) <= count or set(keys[:count]) != set(window.key_names):
         return []
     tested = {name for step in steps_of(window.rows.pieces) for name in getattr(step, "basis", ())}
-    is_series = (
-        keys[count] and keys[count] not in tested and not vocabulary.is_ordering(keys[count])
+    is_series = keys[count] not in tested and any(
+        map(vocabulary.is_entity, vocabulary.words(keys[count]))
     )
     return keys[: count + 1] if is_series else []
 

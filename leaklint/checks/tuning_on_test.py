@@ -7,6 +7,7 @@ from leaklint.checks.flow.cutoffs import copied_cutoffs
 from leaklint.checks.flow.other_scores import (
     is_another_side_scored,
     is_named_test,
+    is_other_segment,
     is_validation,
     may_vouch_for,
     saves_third_part,
@@ -80,6 +81,14 @@ def _choice(scene: Scene, decision: Decision) -> _Choice | None:
     separate = separate_holdouts(scene, rows, held[0].model)
     others = [each for each in separate if not (each.testing and each.testing.sink in rivals)]
     others = [each for each in others if all(each.held is not turn.rows for turn in held)]
+    earlier = {prediction for prediction, _ in scene.graph.scores[: decision.after]}
+    others = [
+        each
+        for each in others
+        if not (
+            each.testing and each.testing.sink in earlier and is_other_segment(each, held[0].model)
+        )
+    ]
     if decision.what != STOPPING and saves_third_part(scene, rows, held[0].model):
         return None
     if decision.what == STOPPING:

@@ -59,7 +59,6 @@ class Prediction(Node):
     is_part: bool = False  # of the predictions that one call made
     is_quoted: bool = False  # of a search whose best score the code asks for
     is_unread: bool = False  # of a search whose scores the code never asks for
-    is_silent_log: bool = False  # of a booster's folds, whose scores have not been shown
     internal: bool = False  # made inside a search or a fit, to steer it
 
 

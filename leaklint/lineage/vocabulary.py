@@ -86,7 +86,8 @@ _ENTITY = _set(
     "user customer client member account merchant seller vendor supplier store shop product sku "
     "driver rider patient student employee player team device machine vehicle card company branch "
     "category region country city station airport hotel room cliente vendedor usuario produto loja "
-    "flat apartment building site seat bed unit floor sensor meter asset plot venue school zone"
+    "flat apartment building site seat bed unit floor sensor meter asset plot venue school zone "
+    "department dept"
 )
 _ATTRIBUTES = _set("profile attribute info master metadata demographic spec")
 _LOG = _set("history hist log event snapshot reading version change update scd historico")

@@ -27,6 +27,7 @@ from leaklint.python.conversion import (
 from leaklint.python.dict_items import set_entry
 from leaklint.python.item_writing import write_through
 from leaklint.python.library import Spec
+from leaklint.python.scoring import read_logs
 from leaklint.python.selection import assign
 from leaklint.python.state import BEHAVIOURS, MISSING, Call, Run
 from leaklint.python.values import (
@@ -200,6 +201,8 @@ def _of_data(run: Run, data: Data, name: str, span: Span) -> Value:
     if data.record_of and (member := record_member(data, name)):
         return _bound(run, member, data.record_of, data, span)
     spec = run.library.member("attribute", name, data.library)
+    if name != "shape":
+        read_logs(run, [data])
     if spec is not None and not (name in data.columns and data.shape == "frame"):
         return _described(run, spec, data, span)
     if name == "f" and data.library == "array":

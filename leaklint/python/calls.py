@@ -21,7 +21,7 @@ from leaklint.python.computing import combine, each_column, nearby
 from leaklint.python.conversion import as_data, data_in, field_of, known, table_of
 from leaklint.python.decisions import note_printed
 from leaklint.python.dict_items import word_counts
-from leaklint.python.estimator_values import configure, final_step, role
+from leaklint.python.estimator_values import configure, estimators_in, final_step, role
 from leaklint.python.instances import Keywords, instantiate
 from leaklint.python.item_writing import write_back
 from leaklint.python.label_hints import note_labels_made
@@ -188,6 +188,7 @@ def invoke(call: Call) -> Value:
 def method(
     run: Run, receiver: Value, name: str, arguments: list[Value], keywords: Keywords, span: Span
 ) -> Value:
+    scoring.read_logs(run, [receiver])
     if isinstance(receiver, Instance) and _has_waiting_rivals(run, receiver):
         return _on_rivals(run, receiver, name, arguments, keywords, span)
     if isinstance(receiver, Instance | Super):
@@ -432,7 +433,11 @@ def unknown_call(
         )
     note_printed(run, values)  # or logged
     run.journal.inspected.update(
-        v.learned for v in values if isinstance(v, Estimator) and v.learned
+        step.learned
+        for v in values
+        if isinstance(v, Estimator)
+        for step in estimators_in(v)
+        if step.learned
     )
     if (text := next(filter(is_query, values), None)) is not None:
         return invoke(Call(run, RUNS_QUERY, [text], {}, span))

@@ -75,9 +75,10 @@ def decide(
         )
 
 
-def keep_best_so_far(run: Run, best: Value, span: Span) -> None:
-    extreme = only_node(best)
-    if extreme is None or extreme.rows is not None or not scores_in([best]):
+def keep_best_round(run: Run, best: Value, span: Span) -> None:
+    """A running maximum over a network's rounds is a choice, though no round is kept."""
+    extreme, rounds = only_node(best), scored_in([best])
+    if extreme is None or not rounds or not all(_is_network(run, each) for each in rounds):
         return
     is_new = all(each.span != span for each in run.graph.decisions[-1:])
     if is_new and not finds_worst(op_of(extreme), [best]):
@@ -148,7 +149,7 @@ def _is_position(node: Node) -> bool:
 def note_printed(run: Run, values: Sequence[Value]) -> None:
     """A score that is put into words after a choice, and not on each turn, is its result."""
     read_trials(*(each for value in values for each in listed(value)))
-    read_logs(values)
+    read_logs(run, values)
     made = [each for each in run.graph.decisions if run.depth <= each.depth]
     if not made:
         return

@@ -76,7 +76,7 @@ def get_item(run: Run, owner: Value, key: Value, span: Span) -> Value:
     if isinstance(owner, Data):
         if run.graph.decisions and (key == -1 or _is_unknown_place(key)):
             scoring.read_round(run, owner, span)
-        scoring.read_logs([owner])
+        scoring.read_logs(run, [owner])
         taken = _of_data(owner, key, span)
         return scoring.taken_part(run, taken) if getattr(key, "shape", "") == "index" else taken
     if isinstance(owner, Indexer):

@@ -21,6 +21,7 @@ from leaklint.python.values import Data, Items, Unknown, Value, is_symbolic
 _COLUMN = re.compile(
     r"""Q\(['"](.+?)['"]\)|\{[^{}]*\}|['"].*?['"]|(?<![\w.])([^\W\d]\w*+)(?![.(=])"""
 )
+_CALLS = re.compile(r"[\w.]+\([^()]*\)")
 _ALL_OTHERS = re.compile(r"(?<!\w)\.(?!\w)")
 
 
@@ -59,12 +60,13 @@ def formula_columns(formula: Value, data: Data, span: Span) -> tuple[Data, Data 
     left, found, terms = (as_name(formula) or "").partition("~")
     if not found or len(labels := _names_in(left)) != 1 or is_symbolic(left):
         return some_columns(data), None
-    (label,), names = labels, _names_in(terms)
-    if is_symbolic(terms):  # a list of columns was joined, perhaps without the label
-        names = [name for name in names if name != label]
-    features = select(data, Items([*names]), span)
+    (label,), outside = labels, _CALLS.sub("", terms)
+    unwanted = set(re.findall(r"-\s*(\w+)", outside))
+    if is_symbolic(terms) or label not in _names_in(outside):
+        unwanted.add(label)  # a joined list may lack it, and a function of it may be a lag
+    features = select(data, Items([n for n in _names_in(terms) if n not in unwanted]), span)
     if is_symbolic(terms) or _ALL_OTHERS.search(terms):
-        others = settled(some_columns(drop(data, label, span)))
+        others = settled(some_columns(drop(data, Items([label, *sorted(unwanted)]), span)))
         features.columns = {k: doubted(n) for k, n in others.items()} | features.columns
     return features, select(data, label, span)
 

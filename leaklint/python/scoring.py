@@ -295,16 +295,16 @@ def read_round(run: Run, curve: Value, span: Span) -> None:
         score_at_stop(run, watched.model, span)
 
 
-def count_rounds(log: Value) -> None:
+def count_rounds(run: Run, log: Value) -> None:
     """A log whose length is taken may be there only to tell how many rounds to train."""
-    for each in scored_in([log]) if getattr(log, "shape", "") == "value" else ():
-        each.is_unread |= each.is_silent_log
+    for each in run.silent_logs.get(log, ()):
+        each.is_unread = True
 
 
-def read_logs(values: Iterable[Value]) -> None:
-    for each in scored_in(v for v in values if getattr(v, "shape", "") == "value"):
-        each.is_unread &= not each.is_silent_log
-        each.is_silent_log = False
+def read_logs(run: Run, values: Iterable[Value]) -> None:
+    for value in values if run.silent_logs else ():
+        for each in run.silent_logs.pop(value, ()):
+            each.is_unread = False
 
 
 def decisions_in(run: Run, values: Iterable[Value]) -> list[Decision]:

@@ -129,6 +129,7 @@ class Run(ABC):
         self.upstream: set[str] = set()  # the scripts that were run for the files they write
         self.rivalled: set[str] = set()  # those whose table a script beside them writes too
         self.set_aside: set[str] = set()  # those that an earlier run of this file has followed
+        self.silent_logs: dict[Value, list[Prediction]] = {}  # of folds, until they are looked at
         self.predictors: dict[Prediction, Estimator] = {}
         self.scripts: list[str] = []  # the scripts that are running, outermost first
 

@@ -18,7 +18,7 @@ from leaklint.python.decisions import (
     decide,
     decide_between,
     is_never_read,
-    keep_best_so_far,
+    keep_best_round,
     note_printed,
     targets_in,
 )
@@ -142,7 +142,7 @@ def _keeps_extreme(statement: ir.Assign) -> bool:
     if not isinstance(call, ir.Call) or getattr(call.function, "name", "") not in ("max", "min"):
         return False
     given = [getattr(each, "name", None) for _, each in call.arguments]
-    return len(given) == 2 and len(names) == 1 and names[0] in given
+    return len(set(given) - {None}) == 2 and len(names) == 1 and names[0] in given
 
 
 def _assign(run: Run, statement: ir.Assign) -> Jump:
@@ -152,7 +152,7 @@ def _assign(run: Run, statement: ir.Assign) -> Jump:
     if not statement.targets and isinstance(statement.value, ir.Name):
         note_printed(run, [value])  # a notebook shows it
     if run.depth and run.graph.scores and _keeps_extreme(statement):
-        keep_best_so_far(run, value, run.span(statement.value))
+        keep_best_round(run, value, run.span(statement.value))
     for target in statement.targets:
         if isinstance(target, ir.Name):
             bind(run, target, value, NOWHERE)

@@ -64,7 +64,7 @@ def note_unsaved_steps(run: Run) -> None:
 def _as_model(step: Estimator) -> Model | None:
     """A clustering that is saved with no model beside it is what will be served."""
     given = step.fitted_on
-    if given is None or not step.spec.options.get("clusters"):
+    if given is None or not step.spec.options.get("predicts"):
         return None
     return Model(
         span=step.span, name=step.spec.short_name, rows=given.rows, features=settled(given)

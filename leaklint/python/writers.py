@@ -61,11 +61,12 @@ def _writes_to_attribute(path: str, name: str, workspace: Workspace) -> bool:
 def _calls_saver(lines: list[str], workspace: Workspace) -> bool:
     """Whether a line calls one of the project's functions that writes a table and reads none."""
     called = {name for line in lines if not _READS.search(line) for name in _CALL.findall(line)}
+    writing = {path for verb in _VERBS if called for path in workspace.mentioning(verb)}
     return any(
-        not called.isdisjoint(_savers(chunk.text))
-        for verb in (_VERBS if called else ())
-        for path in workspace.mentioning(verb)
-        if path.endswith(".py") and lines_with(path, verb, workspace)
+        name in _savers(chunk.text)
+        for name in sorted(called)
+        for path in workspace.mentioning(name)
+        if path in writing and lines_with(path, f"def {name}(", workspace)
         for chunk in workspace.chunks(path)
     )
 

@@ -182,11 +182,14 @@ def _examples_behind(lookup: Lookup, statistic: Statistic, visit: Visit) -> Rows
         return None
     *_, table = lineage_of(right)
     if isinstance(table, Grouped):  # each example's events, summed up
-        return (
-            table.parent
-            if any(map(vocabulary.is_key, frozenset().union(*map(columns_in, table.keys))))
-            else None
+        keys = frozenset().union(*map(columns_in, table.keys))
+        owners = tables_behind(lookup.join.left) if lookup.join.left else ()
+        is_own = any(
+            owner.role == "train" or vocabulary.names_row_of(key, owner.name)
+            for key in filter(vocabulary.is_key, keys)
+            for owner in owners
         )
+        return table.parent if is_own else None
     return right if getattr(table, "role", None) == "train" else None
 
 

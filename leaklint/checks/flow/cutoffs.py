@@ -15,8 +15,7 @@ def copied_cutoffs(graph: Graph) -> Iterator[CopiedWinner]:
             continue
         earlier = [each for each in graph.cutoffs[:at] if _is_like(each, final)]
         tried = [each for each in earlier if each.is_in_loop and each.scored_at]
-        if final.value and round(final.value, 2) != final.value:  # it was read off, not guessed
-            tried += [each for each in earlier if each.is_curve]
+        tried += _curves_read_off(final, graph.cutoffs[:at])
         values = {each.value for each in tried}
         is_among = None in values or (len(values) >= FEWEST_CANDIDATES and final.value in values)
         is_new = all(each.is_in_loop or each.value != final.value for each in earlier)
@@ -25,6 +24,13 @@ def copied_cutoffs(graph: Graph) -> Iterator[CopiedWinner]:
             where, what = tried[0].scored_at or final.span, "the threshold"
             chosen = Decision(span=where, predictions=candidates, what=what, after=final.after)
             yield CopiedWinner(chosen, final.scored_at)
+
+
+def _curves_read_off(final: Cutoff, earlier: list[Cutoff]) -> list[Cutoff]:
+    """Nobody guesses a third decimal. It comes from these curves, if the model has no others."""
+    curves = [c for c in earlier if c.is_curve and c.prediction.model is final.prediction.model]
+    is_precise = final.value is not None and round(final.value, 2) != final.value
+    return curves if is_precise and all(_is_like(each, final) for each in curves) else []
 
 
 def _is_like(a: Cutoff, b: Cutoff) -> bool:

@@ -63,7 +63,7 @@ def separate_holdouts(scene: Scene, rows: Rows, model: Model) -> Iterator[Holdou
         is_read_again = tables_behind(each.held) == tables_behind(rows) and is_grouped(rows)
         if each.held.name == rows.name and (is_read_again or not is_from_storage(rows)):
             continue  # the same summary, or the parameter of that name in another method
-        if _is_other_segment(each, model) or _is_other_data_set(scene, each, rows, model):
+        if _is_other_data_set(scene, each, rows, model):
             continue
         is_apart = are_unrelated(model.rows, each.trained)
         is_test = all(table.role == "test" for table in tables_behind(each.held))
@@ -75,7 +75,7 @@ def _is_other_data_set(scene: Scene, other: Holdout, rows: Rows, model: Model) -
     return all(scene.is_other_experiment(other, each) for each in (rows, model.rows or rows))
 
 
-def _is_other_segment(other: Holdout, model: Model) -> bool:
+def is_other_segment(other: Holdout, model: Model) -> bool:
     """One helper searches for each shop or region in turn, and no search vouches for another."""
     fit = other.training.model
     if fit is None or fit is model or fit.span != model.span or model.rows is None:

@@ -144,8 +144,7 @@ def is_slight(
         return True  # each key's rows are probably one sample
     if where == "held":
         return _prepares_lookup_table(statistic, holdout.training) or any(
-            (vocabulary.is_key(key) and not is_fill_value(visit)) or vocabulary.is_ordering(key)
-            for key in keys
+            vocabulary.is_key(key) or vocabulary.is_ordering(key) for key in keys
         )
     if is_written_out(statistic.learned_from):
         return holdout.training.severity != "error"

@@ -76,7 +76,6 @@ STRICT: dict[str, Callable[..., Any]] = {
     "floor": math.floor, "ceil": math.ceil, "date": math.floor, "days": math.floor,
     "int": math.trunc, "float": float, "bool": bool, "lower": str.lower, "upper": str.upper,
     "trim": str.strip, "len": len, "map": _mapped,
-    "respell": lambda value, *pairs: dict(pairs).get(value, value),
     "minimum": min, "maximum": max, "min": min, "max": max,
     "split": lambda text, separator=None: text.split(separator),
     "square": lambda x: x * x,

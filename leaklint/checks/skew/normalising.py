@@ -106,7 +106,9 @@ class Normaliser:
         args = tuple(self._form(each, mark) for each in node.inputs)
         if node.op == "either" and len(set(args)) == 1:
             return args[0]
-        if node.op in ("in", "map", "respell"):
+        if node.op == "map" and args and args[0].op == "respell":
+            args = (args[0].args[0], *args[1:])  # only the spellings that get a code are compared
+        if node.op in ("in", "map"):
             args = tuple(item for a in args for item in (a.args if a.op == "array" else (a,)))
         is_unknown = node.opaque or node.op == "either" or _steps_on(node)
         form = Form("unknown" if is_unknown else node.op, args, None, node.engine, node.span)

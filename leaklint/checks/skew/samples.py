@@ -62,7 +62,7 @@ def _values(name: str, offline: Form, online: Form) -> list[Any]:
     both = Form("array", (offline, online))
     texts: set[str] = set()
     is_text = is_code = False
-    for form in both.all("==", "!=", "in", "map", "respell", "fill", "nullif", *_TEXT_OPS):
+    for form in both.all("==", "!=", "in", "map", "fill", "nullif", *_TEXT_OPS):
         if name in _subjects(form):
             found = {f.value for f in form.all("constant") if isinstance(f.value, str)}
             texts |= found - {"int", "float"}
@@ -87,7 +87,7 @@ def _subjects(form: Form) -> set[str]:
     """The columns that an operation tests as they are."""
     found = set()
     for arg in form.args[:1] if form.op == "if" else form.args:
-        while arg.op in (*_TIDYING, "respell", "fill", "cast", "whole") and arg.args:
+        while arg.op in (*_TIDYING, "fill", "cast", "whole") and arg.args:
             arg = arg.args[0]
         found |= {str(arg.value)} if arg.op in LEAVES else set()
     return found

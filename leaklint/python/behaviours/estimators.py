@@ -111,8 +111,6 @@ def fit(call: Call) -> Value:
     if is_columnar(fitted):
         # Spark returns a new object and leaves this one unfitted.
         receiver = fitted = estimator_of(copied(fitted), span)
-    if call.flag("resumes"):
-        fitted.settings["warm_start"] = True
     scoring.note_use(run, [call.keywords.get("epochs")])
     data, labels = _examples(call)
     if labels and labels.rows and data.rows and held_apart(data.rows, labels.rows):
@@ -128,7 +126,10 @@ def fit(call: Call) -> Value:
         cut = Split(span=span, kind="unknown")
         watched = [Items([on(data, side(data.rows, cut, 1)), labels], "tuple")]
         data = on(data, side(data.rows, cut, 0))
+    own = fitted.settings
+    fitted.settings = own | {"warm_start": True} if call.flag("resumes") else own
     fitting.fit_estimator(run, fitted, data, labels, span)
+    fitted.settings = own
     last = estimator_of(final_step(fitted), span)
     settings = {"use_best_model": last.spec.options.get("keeps_best_round")} | last.settings
     watch(call, fitted, watched, settings | keywords)

@@ -90,7 +90,7 @@ def _alike(run: Run, path: Value) -> str:
 
 def _table(call: Call, path: Value) -> Data:
     run, name, stored = call.run, file_name(path), stored_at(call.run, path)
-    sheet = call.keywords.get("sheet_name", call.keywords.get("key"))
+    sheet = call.get("sheet", call.keywords.get("sheet_name", call.keywords.get("key")))
     stored = run.files.get(f"{name}#{sheet + 1 if isinstance(sheet, int) else sheet}", stored)
     if isinstance(stored, Data) and (stored.rows or choice_behind(stored, call.span)):
         return stored.like()

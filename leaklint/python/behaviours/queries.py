@@ -85,7 +85,7 @@ def _reads_own_table(run: Run, text: str) -> bool:
 
 def _written_table(run: Run, name: str) -> Data | None:
     """A table that one of the project's frames was saved to holds that frame."""
-    if name.isidentifier() and run.workspace.mentioning("to_sql"):
+    if name.isidentifier() and run.workspace.mentioning("to_sql") and name not in run.files:
         run.run_writer_of(name, is_local=False)
     return frame if isinstance(frame := run.files.get(name), Data) else None
 

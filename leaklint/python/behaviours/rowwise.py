@@ -179,7 +179,7 @@ def literal(call: Call) -> Value:
 @behaviour
 def size(call: Call) -> Value:
     value = call.get("data")
-    count_rounds(value)
+    count_rounds(call.run, value)
     if isinstance(value, Instance):
         found = call.run.method(value, "__len__", [], {}, call.span)
         return call.unknown() if found is value else found
@@ -209,7 +209,7 @@ def size(call: Call) -> Value:
 
 @behaviour
 def shape(call: Call) -> Value:
-    count_rounds(call.data)
+    count_rounds(call.run, call.data)
     rows = call.data.rows
     height = length(rows, call.span) if rows else call.unknown()
     return Items([height, call.unknown(), call.unknown()], "shape")

@@ -2,7 +2,7 @@
 
 from leaklint.lineage.graph import Prediction
 from leaklint.lineage.nodes import UNKNOWN_DISTANCE, Map, Reach
-from leaklint.lineage.rows import Rows, Table, is_from_storage
+from leaklint.lineage.rows import Rows, Table, is_from_storage, overlap
 from leaklint.lineage.span import Span
 from leaklint.python import fitting, scoring
 from leaklint.python.behaviours.data_sets import unpacked
@@ -91,8 +91,8 @@ def train(call: Call) -> Value:
         data, truth = formula_columns(call.get("formula"), data, span)
     if call.flag("cross_validates"):
         log = fitting.cross_validate(run, model, data, truth, call.get("cv"), span, False)
-        for each in scoring.scored_in([log]):
-            each.is_silent_log = not call.keywords.keys() & {"verbose_eval", "verbose", "callbacks"}
+        if not call.keywords.keys() & {"verbose_eval", "verbose", "callbacks"}:
+            run.silent_logs[log] = scoring.scored_in([log])
         return log
     fitting.fit_estimator(run, model, data, truth, span)
     watched = call.get("watched")
@@ -116,7 +116,12 @@ def experiment(call: Call) -> Value:
 def forecast(call: Call) -> Value:
     """A prediction for the rows that follow. Scoring it shows which rows those are."""
     model = estimator_of(call.arguments[0], call.span)
-    if isinstance(inputs := known(call.keywords.get("exog")), Data) and inputs.rows:
+    inputs, fitted = known(call.keywords.get("exog")), model.model and model.model.rows
+    if (
+        isinstance(inputs, Data)
+        and inputs.rows
+        and not (fitted and overlap(fitted.pieces, inputs.rows.pieces))
+    ):
         return fitting.predict_with(call.run, model, inputs, call.span)
     result = fitting.predict_with(call.run, model, Data(None, {}, "frame"), call.span)
     result.rows = Table(span=call.span, origin="derived")
