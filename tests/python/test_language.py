@@ -103,6 +103,19 @@ def test_a_reader_is_checked_though_its_writer_explodes(scan):
     assert "`make.py`, which writes its `hive_weights.csv`" in reasons["train.py"]
 
 
+def test_a_chain_of_scripts_that_is_too_long_is_named(scan):
+    step = (
+        "import pandas as pd\n"
+        "hives = pd.read_csv('hives_{}.csv')\n"
+        "hives.to_csv('hives_{}.csv', index=False)\n"
+    )
+    files = {f"step{n}.py": step.format(n, n + 1) for n in range(18)}
+    report = scan(files)
+    reasons = {each["path"]: each["reason"] for each in report["skipped"]}
+    assert set(reasons) == {"step16.py", "step17.py"}
+    assert "more than 16 scripts" in reasons["step17.py"]
+
+
 def test_the_leaky_window_is_found_after_many_sound_ones(scan):
     lags = "".join(f"d['lag{n}'] = d['label'].shift({n}).rolling(3).mean()\n" for n in range(1, 40))
     (finding,) = scan({"run.py": lags + "d['now'] = d['label'].rolling(3).mean()"})["findings"]
