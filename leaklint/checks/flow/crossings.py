@@ -244,16 +244,19 @@ def _inner_models(scene: Scene, use: Use) -> Iterator[tuple[Statistic, Visit]]:
 
 
 def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
-    """A saved model is scored on rows that its transformers were fitted to afresh."""
+    """A saved model is tried on rows that its transformers were fitted to afresh."""
     for prediction in scene.graph.predictions:
         rows, model = prediction.rows, prediction.model
-        if rows is None or model.rows is not None or not prediction.scored_at:
+        if rows is None or model.rows is not None:
+            continue
+        side = held_side(rows)
+        if not prediction.scored_at and not (side and model.loaded):
             continue
         is_split = any(isinstance(step, Side) for step in lineage_of(rows))
         is_training_file = all(table.role == "train" for table in tables_behind(rows))
         is_training_file |= role_of(rows.name) == "train"
         is_first_half = (half := half_of(rows)) is not None and half[0] == 0
-        if held_side(rows) is None and (is_split or is_training_file or is_first_half):
+        if side is None and (is_split or is_training_file or is_first_half):
             continue  # a training score
         use = scene.use(prediction)
         holdout = Holdout(use, Table(span=model.span), rows, use)
@@ -262,6 +265,19 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
             if is_own and not _serves_other_rows(scene, statistic, rows):
                 is_note = is_slight(scene, statistic, visit, holdout, "held")
                 yield Crossing(statistic, visit, holdout, "held", is_note)
+        if side and model.loaded and (trained := side.parent.derived.get((side.split, 0))):
+            yield from _before_split(scene, Holdout(use, trained, rows, use), side)
+
+
+def _before_split(scene: Scene, holdout: Holdout, side: Side) -> Iterator[Crossing]:
+    """The script repeats the saved model's preparation, and then its split."""
+    for statistic, visit in holdout.training.statistics:
+        is_of_all = covers(statistic.learned_from.pieces, side.parent.pieces)
+        if is_of_all and not (
+            statistic.keys or _describes_one_sample(statistic, visit, holdout.training)
+        ):
+            is_note = is_slight(scene, statistic, visit, holdout, "before")
+            yield Crossing(statistic, visit, holdout, "before", is_note)
 
 
 def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:

@@ -300,6 +300,8 @@ def join_text(call: Call) -> Value:
         return text
     if words := [each for each in data_in(parts, 1) if each.one_row]:
         return combine("concat", words, call.span)
+    if isinstance(parts, AnyColumn):
+        return parts  # each column's name, cut up and put together again
     if not isinstance(parts, Items) or not isinstance(separator, str):
         return "{…}"
     names = [as_name(part) or "{…}" for part in parts.items]
