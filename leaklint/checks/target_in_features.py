@@ -69,9 +69,10 @@ def _by_own_class(scene: Scene, use: Use) -> Iterator[Finding]:
 @once
 def _filled_columns(scene: Scene) -> list[str]:
     """What the models predict that only prepare the inputs of others."""
-    made = (visit.node for use in scene.trained for visit in use.visits)
-    fits = {each.model for each in made if isinstance(each, Prediction)}
-    return [name for each in fits if (name := scene.use(each).label.name)]
+    made = ((use, visit.node) for use in scene.trained for visit in use.visits)
+    fits = {(use, each.model) for use, each in made if isinstance(each, Prediction)}
+    names = ((use.label.name, scene.use(fit).label.name) for use, fit in fits)
+    return [filled for final, filled in names if filled and filled != final]
 
 
 def _through_other_model(scene: Scene, use: Use) -> Iterator[Finding]:

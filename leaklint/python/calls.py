@@ -459,7 +459,9 @@ def unknown_call(
         return Unknown(name, span)
     run.journal.handed_on += [(table.rows.name, table, span) for table in tables if table.rows]
     extra = [
-        merged(table, span) for table in tables[:4] if table is not lead and table.rows is None
+        merged(table, span)
+        for table in tables[:4]
+        if table is not lead and (table.rows is None or (table.one_row and lead.one_row))
     ]
     result = each_column(some_columns(lead), name.lower(), span, *extra, opaque=True)
     if lead.rows is None or lead.one_row or lead.shape == "column":

@@ -77,8 +77,10 @@ def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Va
         each.rows and not each.one_row for each in data_in(result)
     )
     is_plot = getattr(result, "origin", "") == "plot"
-    if len(given) != 2 or len(predictions) != 1 or not is_number or is_plot:
+    if len(given) != 2 or len({each.rows for each in predictions}) != 1 or not is_number or is_plot:
         return result
+    if all(scoring.predictions_in([each]) for each in given):
+        return result  # two models are set against each other
     labels = {plain(each) for each in predictions[0].model.labels}
     is_scored = any(only_node(each) in labels for each in given) or (
         all(_is_column_of(each, predictions[0].rows) for each in given)
