@@ -90,7 +90,5 @@ def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Va
 
 
 def _is_column_of(data: Data, rows: Rows | None) -> bool:
-    is_label_file = isinstance(data.rows, Table) and without_role(
-        data.rows.name.partition(".")[0]
-    ) == {"y"}
-    return is_label_file or (data.shape == "column" and data.rows is rows)
+    file = data.rows.name.partition(".")[0] if isinstance(data.rows, Table) else ""
+    return without_role(file) == {"y"} or (data.shape == "column" and data.rows is rows)
