@@ -1,4 +1,4 @@
-"""Tells when a statistic of another table reaches the held-out rows through a grouping or a join."""
+"""Tells when a statistic reaches the held-out rows through a grouping or a join."""
 
 from __future__ import annotations
 
