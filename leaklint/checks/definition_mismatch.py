@@ -93,11 +93,10 @@ def _named_by_input(online: FeatureSet, offline: list[FeatureSet]) -> FeatureSet
 
     def named(given: Definition) -> Definition:
         inputs = [name.lower() for name in given.form.names(*LEAVES)]
-        is_known = given.form.op == "map" and len(inputs) == 1 and inputs[0] in trained
-        is_known = is_known and _texts(given) == _texts(trained[inputs[0]])
-        return (
-            replace(given, name=trained[inputs[0]].name) if is_known and not given.name else given
-        )
+        twin = trained.get(inputs[0]) if len(inputs) == 1 else None
+        if given.name or given.form.op != "map" or twin is None or _texts(given) != _texts(twin):
+            return given
+        return replace(given, name=twin.name)
 
     return replace(online, definitions=tuple(map(named, online.definitions)))
 

@@ -78,28 +78,25 @@ def _filled_columns(scene: Scene) -> list[str]:
 def _through_other_model(scene: Scene, use: Use) -> Iterator[Finding]:
     """A model that fills one column's gaps from all the others may be reading the label."""
     label = use.label
-    for visit in use.visits if label.name not in _filled_columns(scene) else ():
+    if label.name in _filled_columns(scene):
+        return
+    for visit in use.visits:
         made = visit.node
-        if (
-            not isinstance(made, Prediction)
-            or visit.outer
-            or visit.windows
-            or not made.model.labels
-        ):
+        if not isinstance(made, Prediction) or not _fills_other_column(made, visit, label):
             continue
-        if (
-            not _is_same_row(visit, label)
-            or label.is_own(made)
-            or not visit.passes("either", "part", "fill")
-        ):
-            continue
-        if any(map(label.is_own, value_sources(made.model.labels))):
-            continue  # a stacked model, whose own inputs are judged with it
         for inner in scene.use(made).visits:
             is_read = inner.outer is None and label.is_own(inner.node)
             if is_read and _is_same_row(inner, label) and _is_sure(inner, label, made.model):
                 yield _finding(scene, use, visit.to(inner.node), made)
                 break
+
+
+def _fills_other_column(made: Prediction, visit: Visit, label: Label) -> bool:
+    if visit.outer or visit.windows or not made.model.labels or label.is_own(made):
+        return False
+    if any(map(label.is_own, value_sources(made.model.labels))):
+        return False  # a stacked model, whose own inputs are judged with it
+    return visit.passes("either", "part", "fill") and _is_same_row(visit, label)
 
 
 def _is_repaired(visit: Visit, label: Label) -> bool:

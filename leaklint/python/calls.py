@@ -249,10 +249,11 @@ def method(
 
 
 def _has_waiting_rivals(run: Run, instance: Instance) -> bool:
-    parameters = run.here.function.definition.parameters if run.here.function else []
-    is_own_call = any(run.here.scope.names.get(each.name) is instance for each in parameters[:1])
-    is_own_call &= getattr(run.here.function, "owner", None) is not None
-    return bool(instance.rivals) and not (run.is_in_rival or is_own_call)
+    if not instance.rivals or run.is_in_rival:
+        return False
+    caller = run.here.function
+    receivers = caller.definition.parameters[:1] if caller and caller.owner else []
+    return all(run.here.scope.names.get(each.name) is not instance for each in receivers)
 
 
 def _on_rivals(

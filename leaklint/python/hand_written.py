@@ -1,6 +1,6 @@
 """Models that the project writes itself. With no library in sight, only their names tell."""
 
-from leaklint.lineage.names import names_a_fit, names_a_score, without_role, words
+from leaklint.lineage.names import names_a_fit, names_a_label, names_a_score, words
 from leaklint.lineage.nodes import plain
 from leaklint.lineage.rows import Rows, Table
 from leaklint.lineage.span import Span
@@ -91,4 +91,4 @@ def of_metric(run: Run, arguments: list[Value], result: Value, span: Span) -> Va
 
 def _is_column_of(data: Data, rows: Rows | None) -> bool:
     file = data.rows.name.partition(".")[0] if isinstance(data.rows, Table) else ""
-    return without_role(file) == {"y"} or (data.shape == "column" and data.rows is rows)
+    return names_a_label(file) or (data.shape == "column" and data.rows is rows)

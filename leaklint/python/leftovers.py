@@ -200,13 +200,13 @@ def _imply_models(run: Run, tables: list[Named]) -> None:
     later = _turns_after(sides["train"]) | _turns_after(sides["test"])
     for name, train, span in sides["train"]:
         assert train.rows is not None
+        if _is_passed_over(run, train.rows):
+            continue
         apart = [
             each
             for each in sides["test"]
             if each[1].rows is not None and not overlap(train.rows.pieces, each[1].rows.pieces)
         ]
-        if _is_passed_over(run, train.rows):
-            continue
         if not apart or (key := (train.rows, *train.columns.values())) in seen:
             continue
         seen.add(key)

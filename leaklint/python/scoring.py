@@ -189,7 +189,10 @@ def score(run: Run, values: list[Value], span: Span, metric: str = "") -> Value:
         cutoff.scored_at = cutoff.scored_at or span
     if metric.endswith("curve"):
         after = len(run.graph.scores)
-        run.graph.cutoffs += [Cutoff(span, p, None, after, False, True, span) for p in predictions]
+        run.graph.cutoffs += [
+            Cutoff(span, each, None, after, is_in_loop=False, is_curve=True, scored_at=span)
+            for each in predictions
+        ]
     if len(predictions) > 1:
         _note_weights(run, predicted)
     mark_scored(run, predictions, span)

@@ -123,9 +123,7 @@ class Run(ABC):
         self.fitted_by_hand: dict[Value, Estimator] = {}
         self.queried: set[str] = set()
         self.sought: set[tuple[str, str]] = set()  # files, and who looked for their writers
-        self.awaited: list[
-            tuple[str, str]
-        ] = []  # the files, with folders, whose writers are running
+        self.awaited: list[tuple[str, str]] = []  # folders and files whose writers are running
         self.upstream: set[str] = set()  # the scripts that were run for the files they write
         self.rivalled: set[str] = set()  # those whose table a script beside them writes too
         self.set_aside: set[str] = set()  # those that an earlier run of this file has followed

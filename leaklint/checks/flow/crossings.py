@@ -54,6 +54,7 @@ from leaklint.lineage.rows import (
     tables_behind,
 )
 
+Where = Literal["before", "stacked", "held"]
 RECURRING = ("hour", "minute", "dayofweek", "day_of_week", "weekday")
 LABEL_ITSELF = "<label>"  # in the place of a feature's name
 
@@ -63,7 +64,7 @@ class Crossing:
     statistic: Statistic
     visit: Visit
     holdout: Holdout
-    where: Literal["before", "stacked", "held"]  # on which rows it was learned
+    where: Where  # on which rows it was learned
     is_slight: bool
 
     @property
@@ -107,17 +108,23 @@ def _of_holdouts(scene: Scene) -> Iterator[Crossing]:
             for statistic, visit in (*use.statistics, *_inner_models(scene, use), *_of_labels(use)):
                 if _describes_one_sample(statistic, visit, use):
                     continue
+                if fills_before_grouping(statistic, visit, holdout):
+                    yield _crossing(scene, statistic, visit, holdout, "held")
+                    continue
                 is_direct = holdout.is_seen_by(statistic.learned_from)
                 is_seen = is_direct or spans_groups(statistic, visit, holdout)
                 is_seen = is_seen or spans_joined_examples(statistic, visit, holdout)
                 is_seen = is_seen and not _stays_apart(statistic, visit, holdout)
-                if fills_before_grouping(statistic, visit, holdout):
-                    is_note = is_slight(scene, statistic, visit, holdout, "held")
-                    yield Crossing(statistic, visit, holdout, "held", is_note)
-                elif is_seen or spans_series(statistic, visit, holdout):
+                if is_seen or spans_series(statistic, visit, holdout):
                     where = _where(statistic.learned_from, holdout) if is_direct else "before"
-                    is_note = is_slight(scene, statistic, visit, holdout, where)
-                    yield Crossing(statistic, visit, holdout, where, is_note)
+                    yield _crossing(scene, statistic, visit, holdout, where)
+
+
+def _crossing(
+    scene: Scene, statistic: Statistic, visit: Visit, holdout: Holdout, where: Where
+) -> Crossing:
+    is_note = is_slight(scene, statistic, visit, holdout, where)
+    return Crossing(statistic, visit, holdout, where, is_note)
 
 
 def _describes_one_sample(statistic: Statistic, visit: Visit, use: Use) -> bool:
@@ -190,8 +197,7 @@ def _of_evaluations(scene: Scene) -> Iterator[Crossing]:
         for statistic, visit in use.statistics:
             is_own = covers(rows.pieces, statistic.learned_from.pieces) and not statistic.keys
             if is_own and not _serves_other_rows(scene, statistic, rows):
-                is_note = is_slight(scene, statistic, visit, holdout, "held")
-                yield Crossing(statistic, visit, holdout, "held", is_note)
+                yield _crossing(scene, statistic, visit, holdout, "held")
         if side and model.loaded and (trained := side.parent.derived.get((side.split, 0))):
             yield from _before_split(scene, Holdout(use, trained, rows, use), side)
 
@@ -203,8 +209,7 @@ def _before_split(scene: Scene, holdout: Holdout, side: Side) -> Iterator[Crossi
         if is_of_all and not (
             statistic.keys or _describes_one_sample(statistic, visit, holdout.training)
         ):
-            is_note = is_slight(scene, statistic, visit, holdout, "before")
-            yield Crossing(statistic, visit, holdout, "before", is_note)
+            yield _crossing(scene, statistic, visit, holdout, "before")
 
 
 def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
@@ -219,7 +224,7 @@ def _serves_other_rows(scene: Scene, statistic: Statistic, rows: Rows) -> bool:
     return any(step is statistic for each in others for step, _ in scene.use(each).statistics)
 
 
-def _where(rows: Rows, holdout: Holdout) -> Literal["before", "stacked", "held"]:
+def _where(rows: Rows, holdout: Holdout) -> Where:
     if not overlap(rows.pieces, holdout.trained.pieces):
         is_cut_later = any(
             isinstance(s, Side) or is_ordered_cut(s)

@@ -282,10 +282,10 @@ class Scene:
             if not self.is_other_experiment(each, rows)
         )
 
-    def is_other_experiment(self, other: Holdout, rows: Rows | None) -> bool:
+    def is_other_experiment(self, other: Holdout, rows: Rows) -> bool:
         """A notebook may go on to another data set, whose scores say nothing of these rows."""
         theirs = tables_behind(other.trained)
-        if rows is None or not theirs.isdisjoint(tables_behind(rows)):
+        if not theirs.isdisjoint(tables_behind(rows)):
             return False
         is_whole = self.graph.is_script or are_unrelated(other.trained, rows)
         return is_whole and other.side is not None and tables_behind(other.held) == theirs

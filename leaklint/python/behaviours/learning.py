@@ -258,11 +258,13 @@ def learn_and_apply(call: Call) -> Value:
 
 def _made_categorical(data: Data) -> Node | None:
     """A part of a categorical column keeps the categories of the rows that were converted."""
-    node = next(iter(data.columns.values())) if len(data.columns) == 1 else None
-    while node is not None and is_op(node, "same", "maybe"):
+    if len(data.columns) != 1:
+        return None
+    (node,) = data.columns.values()
+    while is_op(node, "same", "maybe"):
         node = node.inputs[0]
-    is_cast = node is not None and is_op(node, "cast") and getattr(node, "is_categorical", False)
-    return node if is_cast and node is not None and node.rows is not data.rows else None
+    is_cast = isinstance(node, Map) and node.is_categorical
+    return node if is_cast and node.rows is not data.rows else None
 
 
 def _is_end(edge: Value) -> bool:
